@@ -10,8 +10,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from lastro_cli.stack.options import Options
-from lastro_cli.stack.stack import Stack
+from lastro_dev.stack.options import Options
+from lastro_dev.stack.stack import Stack
 from tests import support
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lastro_cli.stack.authority import Authority
-from lastro_cli.stack.child import Child
-from lastro_cli.stack.home import Home
-from lastro_cli.stack.options import StackSettings
-from lastro_cli.stack.programs import provide
+from lastro_dev.stack.authority import Authority
+from lastro_dev.stack.child import Child
+from lastro_dev.stack.home import Home
+from lastro_dev.stack.options import StackSettings
+from lastro_dev.stack.programs import provide
 from tools.kubernetes import Manifest, find_kubectl
 
 SERVERS = ("kubernetes-server 1.34.*", "etcd")

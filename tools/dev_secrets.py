@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from lastro_cli.services import SERVICES
-from lastro_cli.stack.authority import Authority
-from lastro_cli.stack.home import CONSOLE_TOKEN, Home
-from lastro_cli.stack.wiring.audit import new_signing_key
+from lastro.services import SERVICES
+from lastro_dev.stack.authority import Authority
+from lastro_dev.stack.home import CONSOLE_TOKEN, Home
+from lastro_dev.stack.wiring.audit import new_signing_key
 from lastro_sandbox.pix.keys import Keys
 from lastro_sandbox.pix.parties import BANK_ISPB
 from tools.kubernetes import Manifest

@@ -7,7 +7,7 @@ from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lastro_cli.stack.home import Home
+from lastro_dev.stack.home import Home
 from tools.api_server import Kubectl, Refused, api_server
 from tools.kubernetes import OVERLAYS, Manifest, render
 

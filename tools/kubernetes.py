@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from lastro_cli.stack.options import StackSettings
-from lastro_cli.stack.programs import provide
+from lastro_dev.stack.options import StackSettings
+from lastro_dev.stack.programs import provide
 
 OVERLAYS = Path(__file__).parents[1] / "k8s" / "overlays"
 

@@ -10,10 +10,10 @@ from lastro.client.methods import ServiceClient
 from lastro.client.modes import Async
 from lastro.errors import CannotRecover, Unavailable
 from lastro.facts.v1.recovery_pb2 import InspectLogResponse
+from lastro.services import SERVICES
 from lastro_cli.meter import Meter
 from lastro_cli.output import tell
 from lastro_cli.progress import ConsumerHalted, caught_up
-from lastro_cli.services import SERVICES
 
 _REASON = "recovery of a store that came back short"
 _HALT_PATIENCE_SECONDS = 30

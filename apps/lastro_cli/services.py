@@ -1,4 +1,4 @@
-"""The five services, and how a tool finds their databases."""
+"""How a tool finds a service's databases."""
 
 import os
 from importlib import import_module
@@ -7,12 +7,10 @@ from urllib.parse import unquote, urlsplit
 
 from lastro.errors import Unavailable
 from lastro.home import home_path
-from lastro_cli.stack.home import DATABASES_FILE, Home
+from lastro_dev.stack.home import DATABASES_FILE, Home
 
 if TYPE_CHECKING:
     from lastro_runtime.settings import Schema
-
-SERVICES = ("accounts", "payments", "cards", "reconciler", "audit")
 
 
 class Access(NamedTuple):

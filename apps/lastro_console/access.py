@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler, Middleware
 from pydantic import SecretStr
 
 from lastro_console.settings import ConsoleSettings
-from lastro_runtime.server import split_address
+from lastro_runtime.addresses import split_address
 
 PERSON = web.RequestKey("person", str)
 _TOKEN_HOLDER = "local"

@@ -8,8 +8,8 @@ from time import monotonic
 
 from lastro.bank import Bank
 from lastro.facts.v1.facts_pb2 import ConsumerProgress, GetProgressResponse, ParkedFact
+from lastro.services import SERVICES
 from lastro_console.answers import Missing, ask
-from lastro_runtime.policy import SERVICES
 
 _WINDOW_SECONDS = 60
 _SHORTEST_SECONDS = 0.25

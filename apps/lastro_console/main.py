@@ -5,8 +5,8 @@ from aiohttp import web
 from lastro.bank import Bank
 from lastro_console.settings import ConsoleSettings
 from lastro_console.site import build_site
+from lastro_runtime.addresses import require_loopback, split_address
 from lastro_runtime.process import Process
-from lastro_runtime.server import require_loopback, split_address
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ from aiohttp import web
 from lastro.errors import InvalidRequest, LastroError
 from lastro_rails.http import mutual_tls
 from lastro_rails.unconfirmed import MAX_BODY_BYTES
+from lastro_runtime.addresses import require_loopback, split_address
 from lastro_runtime.process import Process
-from lastro_runtime.server import require_loopback, split_address
 from lastro_sandbox.control import JSON, STATEMENT, Answer, Call, Failure, Request, StatementLine
 from lastro_sandbox.settings import SandboxSettings
 from lastro_sandbox.store import Store

@@ -13,11 +13,11 @@ import uvloop
 from redis import RedisError
 
 from lastro.errors import Transient
-from lastro_runtime import metrics
+from lastro_runtime.addresses import split_address
 from lastro_runtime.clock import Clock
-from lastro_runtime.logs import configure_logs
-from lastro_runtime.server import split_address
 from lastro_runtime.settings import ProcessSettings
+from lastro_runtime.telemetry import metrics
+from lastro_runtime.telemetry.logs import configure_logs
 
 _MAX_PAUSE_SECONDS = 1.0
 _WARNING_INTERVAL_SECONDS = 30
@@ -78,14 +78,14 @@ class Process:
         self, name: str, work: Callable[[], Awaitable[object]], delay_seconds: float
     ) -> None:
         def replace_if_dead(task: asyncio.Task[None]) -> None:
-            """For what `_persist` cannot catch, such as a cancellation that is not our own."""
+            """For what `_supervise` cannot catch, such as a cancellation that is not our own."""
             self._tasks.discard(task)
             if not self._stopping and (task.cancelled() or task.exception()):
                 self._start_task(name, work, delay_seconds=_MAX_PAUSE_SECONDS)
                 cause = "cancelled" if task.cancelled() else repr(task.exception())
                 logger.error("background work died, and starts again", task=name, cause=cause)
 
-        task = asyncio.create_task(_persist(name, work, delay_seconds), name=name)
+        task = asyncio.create_task(_supervise(name, work, delay_seconds), name=name)
         task.add_done_callback(replace_if_dead)
         self._tasks.add(task)
 
@@ -102,7 +102,9 @@ async def repeat(work: Callable[[], Awaitable[object]], pause_seconds: float) ->
         await asyncio.sleep(pause_seconds)
 
 
-async def _persist(name: str, work: Callable[[], Awaitable[object]], delay_seconds: float) -> None:
+async def _supervise(
+    name: str, work: Callable[[], Awaitable[object]], delay_seconds: float
+) -> None:
     if delay_seconds:
         await asyncio.sleep(delay_seconds)
     clock = asyncio.get_running_loop().time

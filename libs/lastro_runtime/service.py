@@ -10,27 +10,26 @@ from lastro.bank import Bank
 from lastro.errors import Transient
 from lastro.facts.catalog import Catalog
 from lastro.tls import Identity
-from lastro_runtime import metrics, tracing
-from lastro_runtime.batch import Index
-from lastro_runtime.consumer import Consumer
-from lastro_runtime.facts_api import FACTS_SERVICE, FactsApi
-from lastro_runtime.feed import Feed, remote_log
-from lastro_runtime.guard import Guard
-from lastro_runtime.policy import Policy
-from lastro_runtime.postgres import Database
-from lastro_runtime.postponing import PostponingReactor
+from lastro_runtime.consumers.consumer import Consumer
+from lastro_runtime.consumers.feed import Feed, remote_log
+from lastro_runtime.consumers.postponing import PostponingReactor
+from lastro_runtime.consumers.projection import Apply, Forget, Projection
+from lastro_runtime.consumers.reactor import OnLoss, Reactions, Reactor
+from lastro_runtime.consumers.relay import Relay, connect_redis
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import Model, Record, State
+from lastro_runtime.eventstore.batch import Index
+from lastro_runtime.eventstore.fencing.losses import remote_losses
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.eventstore.writer import Writer
 from lastro_runtime.process import Process
-from lastro_runtime.projection import Apply, Forget, Projection
-from lastro_runtime.reactor import OnLoss, Reactions, Reactor
-from lastro_runtime.records import Record
-from lastro_runtime.recovery.losses import remote_losses
 from lastro_runtime.recovery.wiring import Recovery
-from lastro_runtime.relay import Relay, connect_redis
-from lastro_runtime.server import Server
+from lastro_runtime.rpc.auth import Guard
+from lastro_runtime.rpc.facts_api import FACTS_SERVICE, FactsApi
+from lastro_runtime.rpc.policy import AccessPolicy
+from lastro_runtime.rpc.server import Server
 from lastro_runtime.settings import Schema, ServiceSettings
-from lastro_runtime.store import EventStore
-from lastro_runtime.unit import Model, State
-from lastro_runtime.writer import Writer
+from lastro_runtime.telemetry import metrics, tracing
 
 _OWNERSHIP_CHECK_SECONDS = 0.5
 _PARKED_CHECK_SECONDS = 5
@@ -56,7 +55,7 @@ class Service(Process):
         if not settings.tls_dir:
             return Server()
         identity = Identity.in_folder(settings.tls_dir, settings.caller_authorities_file)
-        guard = Guard(self.name, identity, Policy(settings.policy_file))
+        guard = Guard(self.name, identity, AccessPolicy(settings.policy_file))
         return Server(guard, settings.connection_seconds)
 
     async def open_database(self, url: str, schema: Schema, **options: Any) -> Database:

@@ -10,7 +10,7 @@ from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from lastro.errors import InvalidRequest
-from lastro_runtime.loopback import is_loopback
+from lastro_runtime.addresses import is_loopback
 
 LOG = "lastro_runtime.migrations.log"
 CHECKPOINTS = "lastro_runtime.migrations.checkpoints"

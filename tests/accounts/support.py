@@ -13,9 +13,9 @@ from lastro.ids import PARTITIONS, partition_of, resolve_account
 from lastro_accounts.domain.account import LEDGER
 from lastro_accounts.settings import SCHEMAS
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Origin
-from lastro_runtime.writer import Writer
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.writer import Writer
 from tests.runtime.lab import cancel
 from tests.support import balance, eventually, open_account
 
@@ -59,7 +59,7 @@ async def run_on_new_replica(stack, command, caller="tests", clock_file=None):
                WHERE relname LIKE 'facts%'"""
         )
 
-    command.cause, command.origin = uuid4().hex, Origin(caller)
+    command.cause, command.context = uuid4().hex, CallContext(caller)
     url, clock = stack.plan.stores["accounts"].urls("app")[0], Clock(clock_file)
     async with Database(url, SCHEMAS["database_url"]) as database:
         writer = Writer(database, LEDGER, clock, cached_keys=0, publish=len, index=count_rows)

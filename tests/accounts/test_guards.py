@@ -12,7 +12,7 @@ from lastro.accounts.v1.facts_pb2 import Imported, Memo
 from lastro.errors import InvalidRequest, LastroError
 from lastro_accounts.domain import postings, rails
 from lastro_runtime.clock import shift_clock
-from lastro_runtime.unit import Outcome
+from lastro_runtime.domain import Outcome
 from tests.accounts.support import open_in, run_on_new_replica
 from tests.support import balance
 

@@ -11,8 +11,8 @@ from lastro.brasilia import BRASILIA, end_of, start_of
 from lastro.errors import InvalidRequest, StaleRead
 from lastro.facts.catalog import Catalog
 from lastro_accounts.domain.account import LEDGER
-from lastro_runtime import log
-from lastro_runtime.states import States
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.cache import AggregateCache
 from tests.accounts.support import open_in, statement
 from tests.support import open_account
 
@@ -108,15 +108,15 @@ async def test_only_busy_accounts_have_snapshots_and_none_changes_an_answer(stac
     async with stack.superuser("accounts") as db:
         query = "SELECT key, version FROM snapshots WHERE key = any($1)"
         assert list(map(tuple, await db.fetch(query, [quiet, busy]))) == [(busy, 200)]
-        with_snapshot = await States(LEDGER, 0).load(db, [busy])
+        with_snapshot = await AggregateCache(LEDGER, 0).load(db, [busy])
         await db.execute("DELETE FROM snapshots")
-        assert await States(LEDGER, 0).load(db, [busy]) == with_snapshot
+        assert await AggregateCache(LEDGER, 0).load(db, [busy]) == with_snapshot
     loaded = with_snapshot[busy]
     assert (loaded.state.available_cents, loaded.version) == (sum(range(250)) - 3 - 9, 252)
 
 
 def test_the_cache_of_accounts_is_bounded():
-    states = States(LEDGER, 32)
+    states = AggregateCache(LEDGER, 32)
     states.advance({}, {f"{number:x}": None for number in range(1000)})
     assert len(states) == 32
 

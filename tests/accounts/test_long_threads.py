@@ -7,8 +7,8 @@ from lastro.accounts.v1.facts_pb2 import HoldReleased
 from lastro_accounts.domain import holds
 from lastro_accounts.domain.account import HOLD
 from lastro_accounts.domain.reversals import reverse
-from lastro_runtime import log
-from lastro_runtime.unit import Command, Outcome
+from lastro_runtime.domain import Command, Outcome
+from lastro_runtime.eventstore import log
 from tests.accounts.support import open_in, run_on_new_replica
 from tests.support import balance
 

@@ -8,7 +8,7 @@ import pytest
 from lastro.accounts.errors import AccountNotEmpty
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.errors import Unavailable
-from lastro_runtime.shards import move_shard
+from lastro_runtime.eventstore.shard_moves import move_shard
 from tests.accounts.support import ending_of, open_in, query_logs, traffic
 from tests.support import balance, eventually
 

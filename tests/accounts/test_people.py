@@ -10,7 +10,7 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.errors import BanksOwnAct, InvalidRequest, LastroError, VersionConflict
 from lastro.type.v1.party_pb2 import Party
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import Command
 from tests.accounts.support import ending_of, open_in, query_logs, run_on_new_replica
 from tests.support import balance
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from lastro_cli.stack.postgres import PostgresServer
+from lastro_dev.stack.postgres import PostgresServer
 from tests.support import open_account
 
 

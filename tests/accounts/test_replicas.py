@@ -12,8 +12,8 @@ from lastro.accounts.v1.peers_pb2 import ForwardRequest
 from lastro.errors import CallerNotAllowed, LastroError, Transient
 from lastro.facts.v1.facts_pb2 import ReadSealedFactsRequest
 from lastro_accounts.store.peers import PEERS_SERVICE
-from lastro_runtime.facts_api import FACTS_SERVICE
-from lastro_runtime.shards import move_shard
+from lastro_runtime.eventstore.shard_moves import move_shard
+from lastro_runtime.rpc.facts_api import FACTS_SERVICE
 from tests.accounts.support import ending_of, open_in, statement, traffic
 from tests.support import balance
 

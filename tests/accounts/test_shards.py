@@ -4,13 +4,13 @@ import pytest
 
 from lastro.accounts.errors import InsufficientFunds
 from lastro.errors import Rejected, Unavailable
-from lastro_runtime import shards
+from lastro_runtime.eventstore import shard_moves
 from tests.accounts.support import open_in, query_logs, traffic
 from tests.support import balance
 
 
 def move(stack, shard, to):
-    return shards.move_shard(stack.plan.stores["accounts"].urls("owner"), shard, to, print)
+    return shard_moves.move_shard(stack.plan.stores["accounts"].urls("owner"), shard, to, print)
 
 
 async def test_money_is_conserved_while_a_shard_moves_under_load(stack, bank, lastro):
@@ -34,8 +34,8 @@ def interrupt_when_paused(monkeypatch):
             raise ConnectionResetError
         await real(source, target, table, *rest)
 
-    real = shards._copy_rows
-    monkeypatch.setattr(shards, "_copy_rows", copy_rows)
+    real = shard_moves._copy_rows
+    monkeypatch.setattr(shard_moves, "_copy_rows", copy_rows)
     return monkeypatch.undo
 
 
@@ -77,8 +77,8 @@ async def test_a_refusal_made_just_before_the_pause_moves_too(stack, bank, ledge
             with pytest.raises(Rejected, match="already being moved"):
                 await move(stack, 12, 2)
 
-    real = shards._copy_rows
-    monkeypatch.setattr(shards, "_copy_rows", copy_rows)
+    real = shard_moves._copy_rows
+    monkeypatch.setattr(shard_moves, "_copy_rows", copy_rows)
     await move(stack, 12, 2)
     monkeypatch.undo()
     await ledger.deposit(account_id=debit["account_id"], amount_cents=5)

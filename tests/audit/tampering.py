@@ -6,7 +6,8 @@ from itertools import count
 from lastro.accounts.v1.accounts_pb2 import DepositRequest
 from lastro.ids import partition_of, resolve_account
 from lastro_cli.output import plain
-from lastro_runtime.records import RECORD_WIDTH, Record, chain_hash
+from lastro_runtime.domain import Record, chain_hash
+from lastro_runtime.eventstore.records import RECORD_WIDTH
 from tests.support import open_account
 
 ORIGIN, COPY = ("accounts", "facts"), ("audit", "copies_accounts")

@@ -11,7 +11,7 @@ from lastro.audit.parquet import STATE_FILE, open_folder
 from lastro.audit.v1.audit_pb2 import ExportFactsResponse
 from lastro.errors import ForkedHistory, InvalidRequest
 from lastro.facts.v1.facts_pb2 import Fact
-from lastro_runtime.paging import encode_token
+from lastro_runtime.rpc.paging import encode_token
 from tests.support import open_account
 
 

@@ -10,7 +10,7 @@ from lastro.audit.exports import export_bundle
 from lastro.audit.signatures import to_pem
 from lastro.audit.verifier import verify_bundle
 from lastro.ids import partition_of
-from lastro_cli.stack.wiring.audit import new_signing_key
+from lastro_dev.stack.wiring.audit import new_signing_key
 from tests.audit import tampering
 from tests.audit.tampering import located, meddling, verify
 from tests.support import open_account

@@ -9,8 +9,8 @@ from lastro.audit.bundle import Fact
 from lastro.audit.merkle import Frontier
 from lastro_audit.domain import replay
 from lastro_audit.domain.sealed import unseal
-from lastro_runtime.records import Record, chain_hash
-from lastro_runtime.sealed import SEALED
+from lastro_runtime.domain import Record, chain_hash
+from lastro_runtime.eventstore.sealed import SEALED
 from tests.audit.vectors import EARLIER, FACTS, FOLDER, sealed
 
 

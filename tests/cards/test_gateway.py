@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from lastro_cards.adapters.gateway import Gateway
-from lastro_cli.stack.home import Home
+from lastro_dev.stack.home import Home
 from lastro_rails.http import mutual_tls
 from lastro_rails.iso8583 import Balances, Code, Kind, Request, frame
 from lastro_sandbox.cards.link import Link

@@ -9,9 +9,9 @@ from lastro_cards.domain.steps import Charge
 from lastro_cards.settings import SCHEMAS
 from lastro_cards.store.index import index
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
-from lastro_runtime.unit import Outcome
-from lastro_runtime.writer import Writer
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import Outcome
+from lastro_runtime.eventstore.writer import Writer
 from tests.cards.world import exchange
 from tests.runtime.lab import cancel
 

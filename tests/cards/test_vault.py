@@ -10,7 +10,7 @@ from lastro.errors import Unavailable
 from lastro_cards.adapters.keyring import read_keys
 from lastro_cards.adapters.vault import Vault
 from lastro_cards.settings import SCHEMAS, CardsSettings
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 from tests.support import HOLDER, CommandLine
 
 REPLICAS = "cards", "cards-2"

@@ -10,9 +10,9 @@ import iso8583
 from iso8583.specs import default_ascii
 
 from lastro.bank import Bank
-from lastro_cli.stack.stack import Stack
+from lastro_dev.stack.stack import Stack
 from lastro_rails.iso8583 import Kind, Request, Response, read_frames
-from lastro_runtime.server import split_address
+from lastro_runtime.addresses import split_address
 from lastro_sandbox.cards.control import CardControl, CardDetails, Sale
 from tests.support import balance, open_account
 

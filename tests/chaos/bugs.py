@@ -52,8 +52,8 @@ def credit_on_acsp():
 def acknowledge_before_commit():
     """Some commits then fail here, since a crash would strike between the two only by luck."""
     from lastro.errors import Unavailable
-    from lastro_runtime.batch import Batch
-    from lastro_runtime.writer import Writer
+    from lastro_runtime.eventstore.batch import Batch
+    from lastro_runtime.eventstore.writer import Writer
 
     store, turns = Batch.store, count()
 
@@ -80,8 +80,8 @@ def acknowledge_before_commit():
 
 
 def forget_request_ids():
-    from lastro_runtime import log
-    from lastro_runtime.batch import Batch
+    from lastro_runtime.eventstore import log
+    from lastro_runtime.eventstore.batch import Batch
 
     store = Batch.store
 
@@ -96,7 +96,7 @@ def checkpoint_before_effect():
     """Entries are written after their checkpoint commits, and every third time that fails."""
     from lastro.errors import Unavailable
     from lastro_accounts.store import projector
-    from lastro_runtime import projection
+    from lastro_runtime.consumers import projection
 
     project, save_entries, waiting = projection.project, projector._save_entries, []
     turns = count(1)
@@ -118,6 +118,6 @@ def checkpoint_before_effect():
 
 def no_fence():
     """A log that comes back short goes on as if nothing had happened."""
-    from lastro_runtime.recovery import fence
+    from lastro_runtime.eventstore.fencing import fence
 
     fence._find_unmet = lambda *_: asyncio.sleep(0, [])

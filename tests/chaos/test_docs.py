@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from lastro_cli.chaos.checker import RULES
-from lastro_cli.chaos.faults import FAULTS
+from lastro_dev.chaos.checker import RULES
+from lastro_dev.chaos.faults import FAULTS
 from tests.fuzz.targets import TARGETS
 
 DOCS = Path(__file__).parents[2] / "docs"

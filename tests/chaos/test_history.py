@@ -4,7 +4,7 @@ from lastro.accounts.errors import InsufficientFunds
 from lastro.accounts.v1.accounts_pb2 import BatchDepositResponse
 from lastro.errors import OutcomeUnknown, Unavailable
 from lastro.payments.errors import PaymentNotFound
-from lastro_cli.chaos.history import Batch, Call
+from lastro_dev.chaos.history import Batch, Call
 
 EARLY, POOR = PaymentNotFound(payment_id="p"), InsufficientFunds(available_cents=0)
 

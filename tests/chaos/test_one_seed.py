@@ -14,10 +14,10 @@ from lastro.accounts.v1.facts_pb2 import AccountOpened, HoldPlaced, HoldReleased
 from lastro.errors import BanksOwnAct, OutcomeUnknown, Unavailable
 from lastro.payments.v1.resources_pb2 import PAYMENT_STATE_SENT
 from lastro.reconciler.v1.resources_pb2 import Break
-from lastro_cli.chaos import checker
-from lastro_cli.chaos.campaign import Campaign
-from lastro_cli.chaos.checker.restores import READ_DATABASE, Restore
-from lastro_cli.chaos.faults import FAULTS
+from lastro_dev.chaos import checker
+from lastro_dev.chaos.campaign import Campaign
+from lastro_dev.chaos.checker.restores import READ_DATABASE, Restore
+from lastro_dev.chaos.faults import FAULTS
 from tests.support import CommandLine
 
 pytestmark = pytest.mark.timeout(600)

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from lastro.errors import Rejected
-from lastro_runtime.paging import encode_token
+from lastro_runtime.rpc.paging import encode_token
 from tests.support import HOLDER, open_account
 
 NUMBERS = [0, 1, -1, 15, 16, 2**31, 2**63 - 1, 2**63, -(2**63)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lastro_cli.chaos.campaign import Campaign
+from lastro_dev.chaos.campaign import Campaign
 from tests.chaos import bugs
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from lastro_cli.chaos.campaign import Campaign
+from lastro_dev.chaos.campaign import Campaign
 from tests.chaos import bugs
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]

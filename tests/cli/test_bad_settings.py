@@ -3,10 +3,10 @@ import socket
 
 import pytest
 
-from lastro_cli.stack.child import StackFailed
-from lastro_cli.stack.options import StackSettings
-from lastro_cli.stack.programs import stores_dir
-from lastro_runtime.server import Server
+from lastro_dev.stack.child import StackFailed
+from lastro_dev.stack.options import StackSettings
+from lastro_dev.stack.programs import stores_dir
+from lastro_runtime.rpc.server import Server
 from tests.support import CommandLine
 
 

@@ -5,8 +5,8 @@ import re
 import sys
 from pathlib import Path
 
-from lastro_cli.stack.options import StackSettings
-from lastro_cli.stack.programs import provide
+from lastro_dev.stack.options import StackSettings
+from lastro_dev.stack.programs import provide
 
 ROOT = Path(__file__).parents[2]
 

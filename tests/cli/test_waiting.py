@@ -9,7 +9,7 @@ import pytest
 
 from lastro.errors import Unavailable
 from lastro.payments.v1 import payments_pb2, spi_pb2
-from lastro_runtime.server import Server, handler_name
+from lastro_runtime.rpc.server import Server, handler_name
 from tests.support import CommandLine
 
 

@@ -18,8 +18,8 @@ from lastro.errors import (
     ShardUnavailable,
     Unavailable,
 )
-from lastro_cli.stack.proxy import Proxy
-from lastro_runtime.server import Server, handler_name
+from lastro_dev.stack.proxy import Proxy
+from lastro_runtime.rpc.server import Server, handler_name
 from tests.support import balance, open_account
 
 SERVICES = ("accounts", "payments", "cards", "reconciler", "audit")

@@ -24,8 +24,8 @@ from lastro.errors import (
 )
 from lastro.facts.v1 import facts_pb2
 from lastro.payments.errors import DictRateLimited
-from lastro_runtime.facts_api import FACTS_SERVICE
-from lastro_runtime.server import Server, handler_name
+from lastro_runtime.rpc.facts_api import FACTS_SERVICE
+from lastro_runtime.rpc.server import Server, handler_name
 
 ACCOUNTS_SERVICE = pb.DESCRIPTOR.services_by_name["AccountsService"]
 
@@ -34,8 +34,8 @@ class Script:
     def __init__(self):
         self.batches, self.failures, self.cursors = [], [], []
 
-    async def batch_withdraw(self, batch, origin):
-        self.batches.append((origin, list(batch.requests)))
+    async def batch_withdraw(self, batch, context):
+        self.batches.append((context, list(batch.requests)))
         if self.failures:
             raise self.failures.pop(0)
         response = pb.BatchWithdrawResponse()
@@ -108,7 +108,7 @@ async def test_concurrent_calls_travel_in_batches_and_each_gets_its_own_answer(b
 async def test_calls_for_different_people_never_share_a_batch(bank, script):
     people = {"José": 1, "Ana": 2}
     await asyncio.gather(*(withdraw(bank.with_options(person=p), n) for p, n in people.items()))
-    assert {origin.person: only.amount_cents for origin, (only,) in script.batches} == people
+    assert {context.person: only.amount_cents for context, (only,) in script.batches} == people
 
 
 async def test_an_oversized_call_fails_alone(bank):

@@ -9,10 +9,10 @@ import pytest
 
 from lastro import Bank
 from lastro.facts.v1 import facts_pb2 as pb
-from lastro_cli.stack.home import Home
-from lastro_cli.stack.proxy import Proxy
-from lastro_runtime.facts_api import FACTS_SERVICE
-from lastro_runtime.server import Server, handler_name
+from lastro_dev.stack.home import Home
+from lastro_dev.stack.proxy import Proxy
+from lastro_runtime.rpc.facts_api import FACTS_SERVICE
+from lastro_runtime.rpc.server import Server, handler_name
 
 # gRPC's default server hangs up at a client's third ping in a row, which would come after 30 s.
 QUIET_SECONDS = 35

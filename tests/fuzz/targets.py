@@ -22,7 +22,7 @@ from lastro_rails.boleto import codes
 from lastro_rails.errors import Malformed
 from lastro_rails.signatures import Signer
 from lastro_rails.spi.envelope import read_unverified
-from lastro_runtime.paging import Int64, Text, decode_token, encode_token
+from lastro_runtime.rpc.paging import Int64, Text, decode_token, encode_token
 from lastro_sandbox.pix.keys import Keys
 from lastro_sandbox.pix.parties import BANK_ISPB
 from tests.audit.vectors import BUNDLE, EARLIER, KEYS

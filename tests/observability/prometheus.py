@@ -8,7 +8,7 @@ from pathlib import Path
 
 import aiohttp
 
-from lastro_cli.stack.child import Child
+from lastro_dev.stack.child import Child
 
 ROOT = Path(__file__).parents[2]
 RULES = sorted((ROOT / "observability/rules").glob("*.yml"))

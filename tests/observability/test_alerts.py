@@ -1,7 +1,7 @@
 import re
 import subprocess
 
-from lastro_runtime.calls import FAULTS
+from lastro_runtime.rpc.calls import FAULTS
 from tests.observability.prometheus import ROOT, RULES
 
 RULE_TESTS = sorted((ROOT / "observability/rule-tests").glob("*.yml"))

@@ -9,10 +9,10 @@ from aiohttp.test_utils import RawTestServer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from lastro_runtime.clock import Clock
-from lastro_runtime.exporters import open_pipeline
-from lastro_runtime.records import Origin
-from lastro_runtime.spans import Exporting
-from lastro_runtime.tracing import chosen_exporters
+from lastro_runtime.domain import CallContext
+from lastro_runtime.telemetry.exporters import open_pipeline
+from lastro_runtime.telemetry.spans import Exporting
+from lastro_runtime.telemetry.tracing import chosen_exporters
 from tests.observability.receiver import Receiver
 from tests.support import eventually
 
@@ -55,12 +55,12 @@ def test_the_sampler_gives_each_item_one_chance(configure):
         OTEL_TRACES_SAMPLER="parentbased_traceidratio", OTEL_TRACES_SAMPLER_ARG="0.01"
     )
     random.seed(1)
-    assert 70 < sum(bool(tracer.start("item", Origin()).trace) for _ in range(10_000)) < 130
-    assert not any(tracer.start("item", Origin("cards")).trace for _ in range(1_000))
+    assert 70 < sum(bool(tracer.start("item", CallContext()).trace) for _ in range(10_000)) < 130
+    assert not any(tracer.start("item", CallContext("cards")).trace for _ in range(1_000))
 
 
 def test_a_sampler_that_overrules_the_caller_leaves_its_facts_unsampled(configure):
-    span = configure(OTEL_TRACES_SAMPLER="always_off").serve("call", Origin(trace=b"\1" * 25))
+    span = configure(OTEL_TRACES_SAMPLER="always_off").serve("call", CallContext(trace=b"\1" * 25))
     assert span.trace == b"\1" * 24 + b"\0"
 
 
@@ -78,7 +78,7 @@ async def test_otlp_goes_over_http_too_under_the_name_given(configure):
             OTEL_SERVICE_NAME="ledger",
             OTEL_BSP_SCHEDULE_DELAY="10",
         )
-        tracer.start("item", Origin())
+        tracer.start("item", CallContext())
         (span,) = await eventually(lambda: receiver.spans)
     tracer.close()
     assert span[:2] == ("ledger", "item")

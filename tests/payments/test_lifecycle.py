@@ -29,11 +29,10 @@ from lastro_payments.domain.lifecycle import INBOUND, OUTBOUND
 from lastro_payments.domain.model import MODEL
 from lastro_payments.domain.payment import Payment, move
 from lastro_payments.domain.policy import ChannelTimes, Policy
-from lastro_runtime.draft import Draft
-from lastro_runtime.machine import IllegalTransition
-from lastro_runtime.records import EPOCH, Head
-from lastro_runtime.states import Current
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import EPOCH, Command, IllegalTransition
+from lastro_runtime.eventstore.cache import Current
+from lastro_runtime.eventstore.pending import PendingFacts
+from lastro_runtime.eventstore.records import Head
 
 START = datetime(2026, 3, 2, 15, tzinfo=UTC)
 TIMES = ChannelTimes(*(timedelta(seconds=seconds) for seconds in (40, 30, 20)))
@@ -73,7 +72,7 @@ def arrival(payment):
 def play(world, decide):
     """The world after a decision, and the facts that it recorded."""
     now, known, restore_time = world
-    draft = Draft(MODEL, {0: Head()}, now, restore_time)
+    draft = PendingFacts(MODEL, {0: Head()}, now, restore_time)
     keys = (KEY, ACCOUNT, OTHER, *BACK)
     draft.states = dict.fromkeys(keys, Current(None, 0, b"")) | known
     draft.decide(Command(keys, lambda unit: _begin(unit, decide), cause=f"@{next(_causes)}"))

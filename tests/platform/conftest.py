@@ -1,6 +1,6 @@
 import pytest
 
-from lastro_cli.stack.authority import Authority
+from lastro_dev.stack.authority import Authority
 
 POLICY = """[callers]
 cli = ["*.*"]

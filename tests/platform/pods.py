@@ -6,8 +6,8 @@ import sys
 
 import asyncpg
 
-from lastro_cli.stack.authority import Authority
-from lastro_cli.stack.child import Child
+from lastro_dev.stack.authority import Authority
+from lastro_dev.stack.child import Child
 from tools.dev_secrets import dev_secrets
 
 HOST_AND_PORT = re.compile(r"\b([a-z][a-z.-]*|0\.0\.0\.0):(\d{4,5})\b")

@@ -5,10 +5,10 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from lastro.bank import Bank
 from lastro.errors import CallerNotAllowed, Unavailable
+from lastro.services import SERVICES
 from lastro_cli import discovery
-from lastro_cli.demo.stage import Stage
-from lastro_cli.services import SERVICES
-from lastro_cli.stack.authority import Authority
+from lastro_dev.demo.stage import Stage
+from lastro_dev.stack.authority import Authority
 from tests.platform.callers import ALONE, channel_to, issue, reflect, status_of
 from tests.support import CommandLine, open_account
 
@@ -92,7 +92,7 @@ async def test_the_command_line_finds_its_certificate(secure, account_id):
 
 @pytest.mark.slow
 async def test_the_whole_demo_runs_within_the_policy(secure):
-    scenes = "lastro_cli.demo.scenes"
+    scenes = "lastro_dev.demo.scenes"
     story = [discovery.load(scenes, name) for name in discovery.names_in(scenes)]
     async with secure.bank(timeout_seconds=60) as bank:
         stage = Stage(secure, bank)

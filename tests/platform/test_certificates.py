@@ -9,9 +9,9 @@ from lastro import tls
 from lastro.bank import Bank
 from lastro.errors import Unavailable
 from lastro.tls import BadCertificate, Identity
-from lastro_cli.stack.authority import Authority
-from lastro_runtime.server import require_loopback
-from lastro_runtime.tls import listener_context
+from lastro_dev.stack.authority import Authority
+from lastro_runtime.addresses import require_loopback
+from lastro_runtime.rpc.tls import listener_context
 from tests.platform.servers import serving
 
 

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from lastro_cli.drill.schedule import open_drill, run_exercises
-from lastro_cli.drill.sites import Sites
-from lastro_runtime import hosts
-from lastro_runtime.postgres import Database
+from lastro_dev.drill.schedule import open_drill, run_exercises
+from lastro_dev.drill.sites import Sites
+from lastro_runtime.db import hosts
+from lastro_runtime.db.pool import Database
 from tests.support import CommandLine, eventually
 
 

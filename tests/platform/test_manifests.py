@@ -13,11 +13,11 @@ from redis.asyncio import Redis
 
 from lastro.bank import Bank
 from lastro.payments.v1.resources_pb2 import OUTCOME_SUCCEEDED
+from lastro.services import SERVICES
 from lastro_cli.progress import caught_up
-from lastro_cli.services import SERVICES
-from lastro_cli.stack.home import Home
-from lastro_runtime.policy import Policy
-from lastro_runtime.store_tls import require_verified_postgres, require_verified_redis
+from lastro_dev.stack.home import Home
+from lastro_runtime.db.tls import require_verified_postgres, require_verified_redis
+from lastro_runtime.rpc.policy import AccessPolicy
 from tests.platform.callers import ALONE
 from tests.platform.pods import Node
 from tests.support import balance, eventually, open_account
@@ -126,8 +126,8 @@ def test_every_store_in_the_manifests_is_reached_over_verified_tls(overlays, ove
 
 
 def test_the_network_and_valkey_admit_what_the_policy_grants(overlays):
-    production, policy = overlays["production"], Policy()
-    granted = re.findall(r'\.(\w+)"', (files("lastro_runtime") / "policy.toml").read_text())
+    production, policy = overlays["production"], AccessPolicy()
+    granted = re.findall(r'\.(\w+)"', (files("lastro_runtime.rpc") / "policy.toml").read_text())
     (valkey,) = named(production, "Deployment")["valkey"]["spec"]["template"]["spec"]["containers"]
     for service in SERVICES:
         (peers,) = named(production, "NetworkPolicy")[service]["spec"]["ingress"][0]["from"]
@@ -151,7 +151,7 @@ def test_each_service_can_reach_every_other_and_stays_ready_while_fenced(overlay
 
 
 def test_each_service_may_ask_the_consumers_of_its_log_and_refill_from_audit():
-    policy = Policy()
+    policy = AccessPolicy()
     for producer in set(SERVICES) - {"audit"}:
         assert producer in policy.callers_of("audit", "ReadCopy")
         for consumer in policy.callers_of(producer, "ReadChunks"):

@@ -1,6 +1,6 @@
 import pytest
 
-from lastro_runtime.policy import Policy
+from lastro_runtime.rpc.policy import AccessPolicy
 from tests.support import CommandLine
 
 
@@ -19,14 +19,14 @@ from tests.support import CommandLine
 def test_a_wrong_policy_is_refused_by_cause(tmp_path, text, cause):
     (file := tmp_path / "policy.toml").write_text(text)
     with pytest.raises(ValueError, match=cause):
-        Policy(file)
+        AccessPolicy(file)
 
 
 def test_a_policy_saved_on_windows_grants_what_it_says_and_no_more(tmp_path):
     (file := tmp_path / "policy.toml").write_bytes(
         '[callers]\r\nshop = ["accounts.Get*"]\r\n'.encode("utf-8-sig")
     )
-    policy = Policy(file)
+    policy = AccessPolicy(file)
 
     assert "shop" in policy.callers_of("accounts", "GetBalance")
     assert "shop" not in policy.callers_of("accounts", "Withdraw")

@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from lastro_cli.stack.home import Home
+from lastro_dev.stack.home import Home
 from tests.support import eventually
 from tools import k8s_check
 from tools.api_server import Refused, api_server

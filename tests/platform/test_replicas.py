@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from lastro.bank import Bank
-from lastro_cli.drill.load import Load
-from lastro_cli.stack.authority import Authority
+from lastro_dev.drill.load import Load
+from lastro_dev.stack.authority import Authority
 from tests.platform.servers import serving
 from tests.support import balance, eventually
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from lastro_cli.services import SERVICES
+from lastro.services import SERVICES
 from lastro_runtime.settings import Settings
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@ import pytest
 from redis.asyncio import Redis
 from redis.exceptions import ConnectionError, NoPermissionError
 
-from lastro_runtime.relay import connect_redis
+from lastro_runtime.consumers.relay import connect_redis
 from tests.support import eventually, open_account
 
 

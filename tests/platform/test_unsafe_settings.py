@@ -6,12 +6,12 @@ from lastro.errors import InvalidRequest
 from lastro_cards.settings import CardsSettings
 from lastro_payments.settings import PaymentsSettings
 from lastro_reconciler.settings import ReconcilerSettings
-from lastro_runtime.hosts import Hosts
-from lastro_runtime.migrate import migrate
-from lastro_runtime.postgres import Database
-from lastro_runtime.relay import connect_redis
+from lastro_runtime.consumers.relay import connect_redis
+from lastro_runtime.db.admin import connect_all
+from lastro_runtime.db.hosts import Hosts
+from lastro_runtime.db.migrate import migrate
+from lastro_runtime.db.pool import Database
 from lastro_runtime.settings import Schema
-from lastro_runtime.upkeep import connect_all
 
 STORES = {"database_url": "postgresql://127.0.0.1/x", "redis_url": "redis://127.0.0.1"}
 SANDBOX = "http://127.0.0.1:16422"

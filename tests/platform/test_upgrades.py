@@ -7,10 +7,11 @@ from uuid import uuid4
 import asyncpg
 import pytest
 
-from lastro_cli.services import SERVICES, schemas_of
-from lastro_cli.stack.databases import Store
-from lastro_runtime.migrate import CONTRACTION, UnusableSchema, migrate, scripts
-from lastro_runtime.postgres import Database
+from lastro.services import SERVICES
+from lastro_cli.services import schemas_of
+from lastro_dev.stack.databases import Store
+from lastro_runtime.db.migrate import CONTRACTION, UnusableSchema, migrate, scripts
+from lastro_runtime.db.pool import Database
 from lastro_runtime.settings import Schema
 from tests.support import CommandLine
 
@@ -77,7 +78,7 @@ async def test_a_release_runs_on_an_expanded_schema_but_not_an_older_or_contract
 
 
 async def test_a_migration_gives_way_to_a_long_transaction(notes, monkeypatch):
-    monkeypatch.setattr("lastro_runtime.migrate._LOCK_TIMEOUT", "50ms")
+    monkeypatch.setattr("lastro_runtime.db.migrate._LOCK_TIMEOUT", "50ms")
     store, release = notes
     release(2)
     reader = await asyncpg.connect(store.urls("owner")[0])
@@ -86,7 +87,7 @@ async def test_a_migration_gives_way_to_a_long_transaction(notes, monkeypatch):
     with pytest.raises(asyncpg.LockNotAvailableError):
         await upgrade(store)
     await reader.close()
-    monkeypatch.setattr("lastro_runtime.migrate._LOCK_TIMEOUT", "60s")
+    monkeypatch.setattr("lastro_runtime.db.migrate._LOCK_TIMEOUT", "60s")
     assert await upgrade(store) == ["0002_new.sql"]
 
 

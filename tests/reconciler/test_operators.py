@@ -11,10 +11,10 @@ from lastro.errors import BanksOwnAct
 from lastro.reconciler.v1.resources_pb2 import Proposal
 from lastro_reconciler.domain import outcomes
 from lastro_reconciler.domain.case import CASES, Case
-from lastro_runtime.access import Access
-from lastro_runtime.draft import Draft
-from lastro_runtime.records import Head, Origin
-from lastro_runtime.states import Current
+from lastro_runtime.domain import Access, CallContext
+from lastro_runtime.eventstore.cache import Current
+from lastro_runtime.eventstore.pending import PendingFacts
+from lastro_runtime.eventstore.records import Head
 from lastro_sandbox.pix.control import Faults
 
 HOLDER, DELEGATE, OPERATOR = "529.982.247-25", "Dora Lima", "390.533.447-05"
@@ -65,10 +65,10 @@ async def test_nobody_decides_a_payment_of_an_account_that_they_can_use(desk):
 
 def test_a_proposal_stored_under_another_spelling_still_needs_a_second_person():
     payment_id, proposal = "0" * 15, Proposal(proposal_id="reconciler/0/2", person=OPERATOR)
-    cases = Draft(CASES, {0: Head()}, datetime.now(UTC))
+    cases = PendingFacts(CASES, {0: Head()}, datetime.now(UTC))
     cases.states[payment_id] = Current(Case(escalated=True, proposal=proposal), 2, b"")
     approval = outcomes.approve(payment_id, proposal.proposal_id, Access.of("", ()), in_doubt=True)
-    approval.origin = Origin("cli", "39053344705")
+    approval.context = CallContext("cli", "39053344705")
     with pytest.raises(SecondPersonRequired):
         cases.decide(approval)
 

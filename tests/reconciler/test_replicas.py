@@ -14,9 +14,9 @@ from lastro_reconciler.reactions.review import Review
 from lastro_reconciler.settings import SCHEMAS, ReconcilerSettings
 from lastro_reconciler.store import log, suspects
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
-from lastro_runtime.store import EventStore
-from lastro_runtime.writer import Writer
+from lastro_runtime.db.pool import Database
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.eventstore.writer import Writer
 from tests.support import eventually
 
 

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from lastro.payments import states
 from lastro.reconciler.v1.resources_pb2 import BreakKind
+from lastro.services import SERVICES
 from lastro_cli.recovery import fences
-from lastro_cli.services import SERVICES
-from lastro_cli.stack.backups import Backup
+from lastro_dev.stack.backups import Backup
 from lastro_sandbox.cards.control import CardControl
 from lastro_sandbox.pix.control import PixControl
 from tests.cards.world import World

@@ -10,8 +10,8 @@ import pytest
 from lastro.accounts.v1.accounts_pb2 import DepositRequest
 from lastro.errors import CannotRecover, ForkedHistory, LogFenced
 from lastro.ids import PARTITIONS
-from lastro_cli.stack.backups import Backup
-from lastro_runtime.paging import encode_token
+from lastro_dev.stack.backups import Backup
+from lastro_runtime.rpc.paging import encode_token
 from tests.recovery.bank import running
 from tests.support import CommandLine, eventually
 

@@ -7,7 +7,7 @@ import pytest
 from lastro.errors import ForkedHistory, LogFenced
 from lastro.facts.v1.recovery_facts_pb2 import FactDiscarded, LossAccepted
 from lastro.payments.errors import RequestLost
-from lastro_cli.services import SERVICES
+from lastro.services import SERVICES
 from tests.accounts.test_replicas import one_database_each
 from tests.payments.pix import path
 from tests.recovery.bank import running

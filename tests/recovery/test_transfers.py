@@ -2,7 +2,7 @@
 
 import pytest
 
-from lastro_cli.stack.backups import Backup
+from lastro_dev.stack.backups import Backup
 from tests.recovery.bank import running
 from tests.support import eventually
 

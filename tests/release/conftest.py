@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from lastro_cli.stack.options import Options
-from lastro_cli.stack.stack import Stack
+from lastro_dev.stack.options import Options
+from lastro_dev.stack.stack import Stack
 from lastro_sandbox.boleto.control import BoletoControl
 from lastro_sandbox.cards.control import CardControl
 from lastro_sandbox.pix.control import PixControl

@@ -14,7 +14,7 @@ from lastro.audit.verifier import verify_bundle
 from lastro.cards.v1.resources_pb2 import CARD_STATE_CANCELLED
 from lastro.errors import PermissionDenied
 from lastro.payments.errors import BoletoAlreadyPaid, ReturnExceeded
-from lastro_cli.services import SERVICES
+from lastro.services import SERVICES
 from lastro_rails.iso8583 import Kind
 from lastro_sandbox.boleto.control import Fate
 from lastro_sandbox.pix.control import ReturnIn

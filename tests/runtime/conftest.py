@@ -2,7 +2,7 @@ from itertools import count
 
 import pytest
 
-from lastro_cli.stack.databases import Store
+from lastro_dev.stack.databases import Store
 from tests.runtime.lab import SCHEMA, Replica
 
 serial = count(1)

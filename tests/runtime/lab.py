@@ -6,11 +6,11 @@ from contextlib import suppress
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.errors import InsufficientFunds
 from lastro.accounts.v1.facts_pb2 import Deposited
-from lastro_runtime.feed import Feed
-from lastro_runtime.relay import stream_name
+from lastro_runtime.consumers.feed import Feed
+from lastro_runtime.consumers.relay import stream_name
+from lastro_runtime.domain import Command, Model
 from lastro_runtime.service import Service
 from lastro_runtime.settings import CHECKPOINTS, LOG, Schema, ServiceSettings
-from lastro_runtime.unit import Command, Model
 
 SCHEMA = Schema((LOG, CHECKPOINTS))
 PURSES = Model(ACCOUNTS, int, lambda key: 0, lambda cents, record, _: cents + record.amount_cents)

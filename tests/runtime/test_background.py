@@ -8,7 +8,7 @@ import asyncpg
 import pytest
 
 from lastro.errors import OutcomeUnknown, Unavailable
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 from lastro_runtime.process import Process
 from lastro_runtime.settings import ProcessSettings
 from tests.runtime.lab import SCHEMA, add
@@ -90,7 +90,7 @@ async def test_a_fault_after_the_commit_is_never_reported_as_nothing_done(
 
     purses = await replica(log)
     with monkeypatch.context() as patch:
-        patch.setattr("lastro_runtime.metrics.count_commands", fail)
+        patch.setattr("lastro_runtime.telemetry.metrics.count_commands", fail)
         with pytest.raises(OutcomeUnknown):
             await purses.store.submit(add("k-1", 7, "a"))
 
@@ -104,7 +104,7 @@ async def test_a_connection_lost_just_after_its_commit_is_not_reported_as_nothin
     async def lose(_):
         raise asyncpg.ConnectionDoesNotExistError
 
-    monkeypatch.setattr("lastro_runtime.postgres._keep_session", lose)
+    monkeypatch.setattr("lastro_runtime.db.pool._keep_session", lose)
     async with Database(log.urls("app")[0], SCHEMA) as database:
         with pytest.raises(Unavailable):
             await database.fetch("SELECT 1")

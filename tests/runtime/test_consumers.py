@@ -6,9 +6,9 @@ from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.v1.facts_pb2 import Deposited
 from lastro.errors import LastroError, Unavailable
 from lastro.facts.v1.facts_pb2 import Fact
-from lastro_runtime.feed import Feed
-from lastro_runtime.records import Head
-from lastro_runtime.unit import Command
+from lastro_runtime.consumers.feed import Feed
+from lastro_runtime.domain import Command
+from lastro_runtime.eventstore.records import Head
 from tests.runtime.lab import add, copy
 from tests.support import eventually
 

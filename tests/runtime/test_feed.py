@@ -4,9 +4,9 @@ from contextlib import suppress
 import pytest
 
 from lastro.accounts.catalog import ACCOUNTS
-from lastro_runtime.feed import Feed
-from lastro_runtime.records import Head
-from lastro_runtime.relay import connect_redis
+from lastro_runtime.consumers.feed import Feed
+from lastro_runtime.consumers.relay import connect_redis
+from lastro_runtime.eventstore.records import Head
 from tests.runtime.lab import add
 
 

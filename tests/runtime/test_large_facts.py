@@ -8,11 +8,11 @@ import pytest
 from lastro import Bank
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.v1.facts_pb2 import Deposited
-from lastro_runtime import sealed
-from lastro_runtime.feed import Feed, remote_log
-from lastro_runtime.records import Head, decode_chunk
-from lastro_runtime.relay import FIELD, stream_name
-from lastro_runtime.unit import Command
+from lastro_runtime.consumers.feed import Feed, remote_log
+from lastro_runtime.consumers.relay import FIELD, stream_name
+from lastro_runtime.domain import Command
+from lastro_runtime.eventstore import sealed
+from lastro_runtime.eventstore.records import Head, decode_chunk
 from tests.runtime.lab import copy
 from tests.support import eventually
 

@@ -6,8 +6,8 @@ import grpc
 
 from lastro.facts.v1 import facts_pb2 as pb
 from lastro.facts.v1.facts_pb2_grpc import FactsServiceStub
-from lastro_runtime.facts_api import FACTS_SERVICE
-from lastro_runtime.server import MAX_CALLS, Server, handler_name
+from lastro_runtime.rpc.facts_api import FACTS_SERVICE
+from lastro_runtime.rpc.server import MAX_CALLS, Server, handler_name
 
 
 async def test_a_flood_of_calls_is_answered_or_refused_as_overload_and_never_cancelled():

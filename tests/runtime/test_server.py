@@ -11,7 +11,7 @@ from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1.accounts_pb2_grpc import AccountsServiceStub
 from lastro.facts.v1.facts_pb2 import StreamFactsRequest
 from lastro.facts.v1.facts_pb2_grpc import FactsServiceStub
-from lastro_runtime.server import MAX_STREAMS
+from lastro_runtime.rpc.server import MAX_STREAMS
 from tests.support import balance, open_account
 
 

@@ -6,11 +6,10 @@ import pytest
 from lastro.accounts.errors import InsufficientFunds
 from lastro.accounts.v1.facts_pb2 import Deposited
 from lastro.errors import OutcomeUnknown, Overloaded, RequestIdReused, Unavailable, VersionConflict
-from lastro_cli.stack.proxy import Proxy
-from lastro_runtime import writer
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Record, chain_hash
-from lastro_runtime.unit import Command
+from lastro_dev.stack.proxy import Proxy
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import Command, Record, chain_hash
+from lastro_runtime.eventstore import writer
 from tests.runtime.lab import SCHEMA, add, cancel
 from tests.support import eventually
 

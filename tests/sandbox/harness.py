@@ -6,8 +6,8 @@ import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
-from lastro_cli.stack.child import Child
-from lastro_cli.stack.home import Home
+from lastro_dev.stack.child import Child
+from lastro_dev.stack.home import Home
 from lastro_rails import spi
 from lastro_rails.certificates import CertificateStore, Signer
 from lastro_rails.icom import IcomClient

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from lastro_cli.stack.child import StackFailed
+from lastro_dev.stack.child import StackFailed
 from lastro_rails import spi
 from lastro_rails.http import NotStored, RequestFailed, Throttled, mutual_tls
 from lastro_rails.icom import IcomClient

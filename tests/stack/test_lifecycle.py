@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 import psutil
 import pytest
 
-from lastro_cli.stack.home import STATUS_FILE, Home
+from lastro_dev.stack.home import STATUS_FILE, Home
 from tests.support import CommandLine, balance, eventually, open_account
 
 

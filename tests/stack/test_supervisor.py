@@ -1,4 +1,4 @@
-from lastro_cli.stack.home import STATUS_FILE
+from lastro_dev.stack.home import STATUS_FILE
 from tests.support import eventually
 
 

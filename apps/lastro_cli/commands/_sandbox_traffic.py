@@ -27,8 +27,8 @@ async def traffic(
 ) -> None:
     """Keep Pix, purchases and boletos flowing, some of them failing, to watch in the console."""
     from lastro_cli.progress import catch_up
-    from lastro_cli.traffic.mix import Mix
-    from lastro_cli.traffic.town import settle_in
+    from lastro_dev.traffic.mix import Mix
+    from lastro_dev.traffic.town import settle_in
     from lastro_sandbox.boleto.control import BoletoControl
     from lastro_sandbox.cards.control import CardControl
     from lastro_sandbox.pix.control import PixControl

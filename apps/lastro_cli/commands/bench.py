@@ -6,7 +6,7 @@ from lastro.errors import InvalidRequest
 from lastro_cli import discovery
 from lastro_cli.output import emit
 
-SCENARIOS = "lastro_cli.bench.scenarios"
+SCENARIOS = "lastro_dev.bench.scenarios"
 
 app = typer.Typer()
 
@@ -20,7 +20,7 @@ async def bench(
     ] = None,
 ) -> None:
     """Measure a workload and its baseline, on a stack of its own with every service running."""
-    from lastro_cli.bench.rig import open_rig
+    from lastro_dev.bench.rig import open_rig
 
     if name not in (names := discovery.names_in(SCENARIOS)):
         raise InvalidRequest(f"no benchmark is named {name!r}; there are: {', '.join(names)}")

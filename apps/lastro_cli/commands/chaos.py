@@ -20,9 +20,9 @@ async def chaos(
     ] = None,
 ) -> None:
     """Break a bank of its own under load, heal it, and check every cent. Exits 1 on a violation."""
-    from lastro_cli.chaos.campaign import Campaign
-    from lastro_cli.chaos.faults import FAULTS
-    from lastro_cli.stack.options import forget_outside_settings
+    from lastro_dev.chaos.campaign import Campaign
+    from lastro_dev.chaos.faults import FAULTS
+    from lastro_dev.stack.options import forget_outside_settings
 
     if unknown := set(fault or ()) - FAULTS.keys():
         raise InvalidRequest(f"{min(unknown)!r} is no kind of fault: use {', '.join(FAULTS)}")

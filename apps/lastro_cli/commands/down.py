@@ -7,7 +7,7 @@ import typer
 
 from lastro.home import home_path
 from lastro_cli.output import emit
-from lastro_cli.stack.home import STATUS_FILE, Home
+from lastro_dev.stack.home import STATUS_FILE, Home
 
 app = typer.Typer()
 

@@ -14,8 +14,8 @@ async def drill(
     ] = 3,
 ) -> None:
     """Rehearse failover, restore and the loss of a region under load, on servers of its own."""
-    from lastro_cli.drill.schedule import run_drill
-    from lastro_cli.stack.options import forget_outside_settings
+    from lastro_dev.drill.schedule import run_drill
+    from lastro_dev.stack.options import forget_outside_settings
 
     forget_outside_settings()
     tell("Starting isolated servers...")

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
+from lastro.services import SERVICES
 from lastro_cli.arguments import connect
 from lastro_cli.output import emit, table
-from lastro_cli.services import SERVICES
 
 Service = StrEnum("Service", SERVICES)  # type: ignore[misc]
 

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from lastro.errors import InvalidRequest, Unavailable
+from lastro.services import SERVICES
 from lastro_cli.output import emit
-from lastro_cli.services import SERVICES, find_databases, schemas_of
+from lastro_cli.services import find_databases, schemas_of
 
 app = typer.Typer()
 
@@ -18,8 +19,8 @@ async def migrate(
     ] = False,
 ) -> None:
     """Bring a service's databases up to date, as their owner (LASTRO_DATABASE_OWNER_URL)."""
-    from lastro_runtime.migrate import migrate
-    from lastro_runtime.postgres import is_outage
+    from lastro_runtime.db.migrate import migrate
+    from lastro_runtime.db.pool import is_outage
 
     if service not in SERVICES and (service or "LASTRO_DATABASE_OWNER_URL" in os.environ):
         raise InvalidRequest(f"name the service to migrate: one of {', '.join(SERVICES)}")

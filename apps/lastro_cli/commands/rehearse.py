@@ -11,10 +11,10 @@ from lastro.home import home_path
 from lastro_cli.arguments import connect
 from lastro_cli.commands.facts import Service
 from lastro_cli.output import emit
-from lastro_cli.stack.home import DATABASES_FILE, STATUS_FILE, Home
+from lastro_dev.stack.home import DATABASES_FILE, STATUS_FILE, Home
 
 if TYPE_CHECKING:
-    from lastro_cli.stack.backups import Backup
+    from lastro_dev.stack.backups import Backup
 
 app = typer.Typer(help="Lose the end of a local stack's log on purpose, to practise recovery.")
 
@@ -54,7 +54,7 @@ async def restore(services: Services) -> None:
 
 
 def _backups(home: Home, services: Services) -> list["Backup"]:
-    from lastro_cli.stack.backups import Backup
+    from lastro_dev.stack.backups import Backup
 
     if not home.is_running():
         raise Unavailable(f"nothing is running in {home.path}: run `lastro up`")

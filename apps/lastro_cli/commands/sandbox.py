@@ -48,7 +48,7 @@ def serve(
     fast: Annotated[bool, typer.Option("--fast", help="Divide time limits by ten.")] = False,
 ) -> None:
     """Run the SPI and the DICT alone, for any bank's client. It needs no stack."""
-    from lastro_cli.stack.plan import FAST_SCALE
+    from lastro_dev.stack.plan import FAST_SCALE
     from lastro_rails.spi import SPI_ISPB
     from lastro_sandbox.pix import wiring
     from lastro_sandbox.pix.keys import Keys

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from lastro.errors import InvalidRequest
-from lastro_cli.services import SERVICES
+from lastro.services import SERVICES
 
 PROGRAMS = (*SERVICES, "console", "sandbox")
 

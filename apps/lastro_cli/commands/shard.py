@@ -14,8 +14,8 @@ app = typer.Typer(help="Which database holds each of the ledger's 16 shards.")
 @app.command("list")
 async def list_shards() -> None:
     """Show the shard map. Databases are numbered from 1, in the order of their URLs."""
-    from lastro_runtime.shards import read_placements
-    from lastro_runtime.upkeep import connect_all
+    from lastro_runtime.db.admin import connect_all
+    from lastro_runtime.eventstore.shard_moves import read_placements
 
     async with connect_all(find_databases("accounts").owner_urls) as databases:
         emit({"shards": [each._asdict() for each in await read_placements(databases)]})
@@ -27,7 +27,7 @@ async def move(
     to: Annotated[int, typer.Option(min=1, metavar="DATABASE", help="As in `lastro shard list`.")],
 ) -> None:
     """Move a shard to another database. Only its own writes pause, and only for a moment."""
-    from lastro_runtime.shards import move_shard
+    from lastro_runtime.eventstore.shard_moves import move_shard
 
     urls = find_databases("accounts").owner_urls
     if to > len(urls):

@@ -3,10 +3,10 @@ import typer
 
 from lastro.errors import Unavailable
 from lastro.home import home_path
+from lastro.services import SERVICES
 from lastro_cli.arguments import connect
 from lastro_cli.output import emit, table
-from lastro_cli.services import SERVICES
-from lastro_cli.stack.home import CONSOLE_TOKEN, STATUS_FILE, Home
+from lastro_dev.stack.home import CONSOLE_TOKEN, STATUS_FILE, Home
 
 app = typer.Typer()
 

@@ -10,9 +10,9 @@ import typer
 from lastro.home import home_path
 from lastro_cli.commands.status import status
 from lastro_cli.output import tell
-from lastro_cli.stack.child import StackFailed
-from lastro_cli.stack.home import STATUS_FILE, Home
-from lastro_cli.stack.options import Options
+from lastro_dev.stack.child import StackFailed
+from lastro_dev.stack.home import STATUS_FILE, Home
+from lastro_dev.stack.options import Options
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def up(
 
 
 async def _supervise(home: Home, options: Options) -> None:
-    from lastro_cli.stack.stack import Stack
+    from lastro_dev.stack.stack import Stack
 
     told_to_stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from lastro_rails.errors import Malformed
 from lastro_rails.iso8583 import FrameWriter, Request, Response, read_frames
-from lastro_runtime.server import split_address
+from lastro_runtime.addresses import split_address
 
 
 class Link:

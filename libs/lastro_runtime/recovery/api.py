@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 from lastro.errors import CannotRecover
 from lastro.facts.v1 import recovery_pb2 as pb
 from lastro.facts.v1.recovery_facts_pb2 import LogRecovered
-from lastro_runtime import log
 from lastro_runtime.clock import Clock
-from lastro_runtime.records import Origin
-from lastro_runtime.recovery import approvals, gaps, losses, refill, state
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.fencing import losses, state
+from lastro_runtime.eventstore.fencing.fence import Fence
+from lastro_runtime.eventstore.fencing.state import Stage
+from lastro_runtime.eventstore.fencing.witnesses import Hearing, Witnesses
+from lastro_runtime.eventstore.writer import Writer
+from lastro_runtime.recovery import approvals, gaps, refill
 from lastro_runtime.recovery.copy import AuditCopy
-from lastro_runtime.recovery.fence import Fence
 from lastro_runtime.recovery.repairs import Refilled, Repairs
-from lastro_runtime.recovery.state import Stage
-from lastro_runtime.recovery.witnesses import Hearing, Witnesses
-from lastro_runtime.writer import Writer
 
 _PATIENCE_SECONDS = 5
 _REFILL_SECONDS = 1
@@ -68,7 +69,7 @@ class RecoveryApi:
             response.accepted_by.extend(agreement.people)
         return response
 
-    async def refill_log(self, _: object, origin: Origin) -> pb.RefillLogResponse:
+    async def refill_log(self, _: object, context: CallContext) -> pb.RefillLogResponse:
         clock, added = asyncio.get_running_loop().time, 0
         await self._require_one_owner_each()
         for each in self._logs:
@@ -76,12 +77,12 @@ class RecoveryApi:
             deadline, count = clock() + _REFILL_SECONDS, 1
             while count and clock() < deadline and each.fence.state.stage is Stage.FENCED:
                 count = await refill.refill(each.writer, self._copy, found)
-                count = count or await refill.skip_positions(each.writer, origin)
+                count = count or await refill.skip_positions(each.writer, context)
                 added += count
         return pb.RefillLogResponse(added_count=added)
 
     async def accept_loss(
-        self, request: pb.AcceptLossRequest, origin: Origin
+        self, request: pb.AcceptLossRequest, context: CallContext
     ) -> pb.AcceptLossResponse:
         findings, database = await self._inspect_fully(), self._logs[0].writer.database
         if any(gap.refillable_count for gap in findings.all_gaps):
@@ -93,24 +94,24 @@ class RecoveryApi:
             raise CannotRecover(
                 f"{request.loss_id} is not what the log lacks now: inspect it again"
             )
-        agreement = await approvals.agree(database, request.loss_id, origin, request.reason)
+        agreement = await approvals.agree(database, request.loss_id, context, request.reason)
         if agreement.is_complete:
             loss = refill.agreed_loss(request.loss_id, agreement)
             copy = self._copy if self._witnesses.includes("audit") else None
             for each, found in findings.gaps.items():
                 if found:
                     await each.fence.drop_streams()
-                    await refill.declare_loss(each.writer, copy, self.repairs, found, loss, origin)
+                    await refill.declare_loss(each.writer, copy, self.repairs, found, loss, context)
         return pb.AcceptLossResponse(people=agreement.people, accepted=agreement.is_complete)
 
-    async def resume_log(self, _: object, origin: Origin) -> pb.ResumeLogResponse:
+    async def resume_log(self, _: object, context: CallContext) -> pb.ResumeLogResponse:
         findings, notes = await self._inspect_fully(), []
         free = [await refill.count_free_positions(each.writer.database) for each in self._logs]
         if findings.all_gaps or any(free):
             raise CannotRecover("the log still lacks facts: refill it, or accept their loss")
         for each in self._logs:
             if each.fence.state.stage is Stage.FENCED:
-                notes += await self._resume(each, origin)
+                notes += await self._resume(each, context)
         return pb.ResumeLogResponse(notes=notes)
 
     async def lift_fence(self, *_: object) -> pb.LiftFenceResponse:
@@ -122,14 +123,14 @@ class RecoveryApi:
                 raise CannotRecover("the log has not been resumed")
         return pb.LiftFenceResponse()
 
-    async def _resume(self, fenced: FencedLog, origin: Origin) -> list[str]:
+    async def _resume(self, fenced: FencedLog, context: CallContext) -> list[str]:
         fence, writer = fenced
         async with writer.database.connection() as db:
             starts = (await state.read_evidence(db)).heads
-        notes = await self.repairs.mend(Refilled(writer, starts, origin))
+        notes = await self.repairs.mend(Refilled(writer, starts, context))
         await fence.drop_streams()
         recovered = LogRecovered(reason=fence.state.reason, notes=notes)
-        await refill.commit_all(writer, [losses.record_all(min(starts), [recovered], origin)])
+        await refill.commit_all(writer, [losses.record_all(min(starts), [recovered], context)])
         async with writer.database.transaction() as db:
             await state.resume(db, self._clock.now())
         await fence.refresh()

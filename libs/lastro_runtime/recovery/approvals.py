@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from lastro.errors import InvalidRequest
 from lastro.people import person_key
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Origin
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import CallContext
 
 PEOPLE_NEEDED = 2
 
@@ -19,8 +19,8 @@ class Agreement(NamedTuple):
         return len(self.people) >= PEOPLE_NEEDED
 
 
-async def agree(database: Database, subject: str, origin: Origin, reason: str) -> Agreement:
-    if not origin.person:
+async def agree(database: Database, subject: str, context: CallContext, reason: str) -> Agreement:
+    if not context.person:
         raise InvalidRequest("this needs a person: set the `lastro-person` metadata, or --as")
     if not reason.strip():
         raise InvalidRequest("this needs a reason")
@@ -28,7 +28,7 @@ async def agree(database: Database, subject: str, origin: Origin, reason: str) -
         await db.execute(
             """INSERT INTO approvals (subject, person_key, person, reason) VALUES ($1, $2, $3, $4)
                ON CONFLICT DO NOTHING""",
-            *(subject, person_key(origin.person), origin.person, reason),
+            *(subject, person_key(context.person), context.person, reason),
         )
     return await read(database, subject)
 

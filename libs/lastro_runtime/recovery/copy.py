@@ -6,7 +6,7 @@ import msgspec
 
 from lastro.client.session import Session
 from lastro.facts.v1 import recovery_pb2 as pb
-from lastro_runtime.records import Record
+from lastro_runtime.domain import Record
 
 COPY_SERVICE = pb.DESCRIPTOR.services_by_name["CopyService"]
 MAX_FACTS = 1000

@@ -5,11 +5,11 @@ from datetime import UTC, timedelta
 from hashlib import sha256
 
 from lastro.facts.v1.recovery_pb2 import Gap, Testimony
-from lastro_runtime import log
-from lastro_runtime.bisection import last_where
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Record, chain_hash
-from lastro_runtime.recovery import losses
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import Record, chain_hash
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.bisection import last_where
+from lastro_runtime.eventstore.fencing import losses
 from lastro_runtime.recovery.copy import AuditCopy
 
 # A witness's time and the log's come from one clock, but from different replicas of it.

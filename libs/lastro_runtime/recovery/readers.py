@@ -6,14 +6,15 @@ from typing import Any
 from lastro.errors import NotFound, Transient
 from lastro.facts.v1 import recovery_pb2 as pb
 from lastro.facts.v1.recovery_facts_pb2 import FactDiscarded
-from lastro_runtime.consumer import Consumer
-from lastro_runtime.reactor import Reactor
-from lastro_runtime.records import Origin
-from lastro_runtime.recovery import approvals, losses, witnesses
+from lastro_runtime.consumers.consumer import Consumer
+from lastro_runtime.consumers.reactor import Reactor
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.fencing import losses, witnesses
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.eventstore.writer import Writer
+from lastro_runtime.recovery import approvals
 from lastro_runtime.recovery.api import FencedLog
 from lastro_runtime.recovery.repairs import Repairs
-from lastro_runtime.store import EventStore
-from lastro_runtime.writer import Writer
 
 
 class ReadersApi:
@@ -49,17 +50,19 @@ class ReadersApi:
                     response.complete = False
         return response
 
-    async def list_losses(self, request: pb.ListLossesRequest, _: Origin) -> pb.ListLossesResponse:
+    async def list_losses(
+        self, request: pb.ListLossesRequest, _: CallContext
+    ) -> pb.ListLossesResponse:
         return pb.ListLossesResponse(losses=await self._store.read_losses(request.partition))
 
     async def discard_fact(
-        self, request: pb.DiscardFactRequest, origin: Origin
+        self, request: pb.DiscardFactRequest, context: CallContext
     ) -> pb.DiscardFactResponse:
         database, subject = self._store.writers[0].database, f"discard {request.fact_id}"
         for reactor in (each for each in self._consumers if isinstance(each, Reactor)):
             if (record := await reactor.find_parked(request.fact_id)) is None:
                 continue
-            agreement = await approvals.agree(database, subject, origin, request.reason)
+            agreement = await approvals.agree(database, subject, context, request.reason)
             if agreement.is_complete:
                 discarded = FactDiscarded(
                     consumer=reactor.name,
@@ -70,7 +73,7 @@ class ReadersApi:
                     people=agreement.people,
                     reasons=agreement.reasons,
                 )
-                command = losses.record_all(record.partition, [discarded], origin)
+                command = losses.record_all(record.partition, [discarded], context)
                 await reactor.discard(record, command, self._writer_of(record.partition))
             return pb.DiscardFactResponse(people=agreement.people, discarded=agreement.is_complete)
         if (earlier := await approvals.read(database, subject)).is_complete:

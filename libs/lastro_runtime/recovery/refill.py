@@ -11,17 +11,17 @@ from google.protobuf.message import Message
 from lastro.errors import CannotRecover
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted, PositionSkipped
 from lastro.facts.v1.recovery_pb2 import Gap
-from lastro_runtime import log
-from lastro_runtime.batch import Batch, Index
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Connection, Database
-from lastro_runtime.records import EPOCH, Chunk, Origin, Record
-from lastro_runtime.recovery import losses
+from lastro_runtime.db.pool import Connection, Database
+from lastro_runtime.domain import EPOCH, CallContext, Command, Model, Record, State, Written
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.batch import Batch, Index
+from lastro_runtime.eventstore.fencing import losses
+from lastro_runtime.eventstore.records import Chunk
+from lastro_runtime.eventstore.writer import Writer
 from lastro_runtime.recovery.approvals import Agreement
 from lastro_runtime.recovery.copy import AuditCopy
 from lastro_runtime.recovery.repairs import Repairs
-from lastro_runtime.unit import Command, Model, State, Written
-from lastro_runtime.writer import Writer
 
 _FACTS_PER_PARTITION = 500
 _CACHED_KEYS = 1600
@@ -83,7 +83,7 @@ async def declare_loss(
     repairs: Repairs,
     gaps: Sequence[Gap],
     template: LossAccepted,
-    origin: Origin,
+    context: CallContext,
 ) -> None:
     """In one commit: consumers drop what they know of the lost facts as soon as they see it."""
     commands = []
@@ -91,10 +91,10 @@ async def declare_loss(
         loss = await _describe(writer.database, gap, template)
         set_aside = _read_set_aside(copy, gap)
         postings = await repairs.find_lost_postings(gap.partition, loss, set_aside)
-        commands.append(losses.record_all(gap.partition, [loss, *postings], origin))
+        commands.append(losses.record_all(gap.partition, [loss, *postings], context))
 
     async def work(batch: Batch[Any]) -> bool:
-        heads = batch.draft.heads
+        heads = batch.pending.heads
         if any(heads[gap.partition].position != gap.head_position for gap in gaps):
             return False
         await _execute_all(batch, commands)
@@ -108,11 +108,11 @@ def agreed_loss(loss_id: str, agreement: Agreement) -> LossAccepted:
     return LossAccepted(loss_id=loss_id, people=agreement.people, reasons=agreement.reasons)
 
 
-async def skip_positions(writer: Writer[Any], origin: Origin) -> int:
+async def skip_positions(writer: Writer[Any], context: CallContext) -> int:
     """Fills some of the positions of accepted losses that are still free. Returns how many."""
     free = await count_free_positions(writer.database)
     counts = {partition: min(count, _FACTS_PER_PARTITION) for partition, count in free.items()}
-    commands = [losses.record_all(p, [PositionSkipped()] * n, origin) for p, n in counts.items()]
+    commands = [losses.record_all(p, [PositionSkipped()] * n, context) for p, n in counts.items()]
     await commit_all(writer, commands)
     return sum(counts.values())
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted, PostingLost
 from lastro.facts.v1.recovery_pb2 import Testimony
-from lastro_runtime import log
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.writer import Writer
+from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.writer import Writer
 
 _PAGE = 1000
 
@@ -19,7 +19,7 @@ class Refilled(NamedTuple):
     """Writes despite the fence."""
     starts: Mapping[int, int]
     """Where each partition ended when it was fenced."""
-    origin: Origin
+    context: CallContext
 
     async def records(self) -> AsyncIterator[list[Record]]:
         """What has been added since, a page at a time."""

@@ -5,24 +5,24 @@ from typing import Any
 
 from lastro.bank import Bank
 from lastro.facts.v1.recovery_pb2 import GetTestimonyRequest, GetTestimonyResponse
-from lastro_runtime import metrics
-from lastro_runtime.batch import Index
-from lastro_runtime.consumer import Consumer
-from lastro_runtime.policy import Policy
-from lastro_runtime.postgres import Database
+from lastro_runtime.consumers.consumer import Consumer
+from lastro_runtime.consumers.relay import Relay
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import Model, State
+from lastro_runtime.eventstore.batch import Index
+from lastro_runtime.eventstore.fencing.fence import Fence
+from lastro_runtime.eventstore.fencing.losses import RECOVERY_SERVICE
+from lastro_runtime.eventstore.fencing.witnesses import Witnesses
+from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.process import Process
 from lastro_runtime.recovery.api import FencedLog, RecoveryApi
 from lastro_runtime.recovery.copy import AuditCopy
-from lastro_runtime.recovery.fence import Fence
-from lastro_runtime.recovery.losses import RECOVERY_SERVICE
 from lastro_runtime.recovery.readers import ReadersApi
 from lastro_runtime.recovery.refill import unfenced_writer
 from lastro_runtime.recovery.repairs import Repairs
-from lastro_runtime.recovery.witnesses import Witnesses
-from lastro_runtime.relay import Relay
-from lastro_runtime.server import Server
-from lastro_runtime.store import EventStore
-from lastro_runtime.unit import Model, State
+from lastro_runtime.rpc.policy import AccessPolicy
+from lastro_runtime.rpc.server import Server
+from lastro_runtime.telemetry import metrics
 
 _WATCH_SECONDS = 0.5
 _COPY_SECONDS = 30
@@ -38,7 +38,7 @@ class Recovery:
         self._patience_seconds = patience_seconds
         self._logs: list[FencedLog] = []
         self._shown_as_serving = True
-        readers = Policy().callers_of(process.name, "ReadChunks") - {process.name}
+        readers = AccessPolicy().callers_of(process.name, "ReadChunks") - {process.name}
         session = bank.with_options(retry=False, timeout_seconds=patience_seconds).session
         self._witnesses = Witnesses(process.name, sorted(readers), session, self._testify)
 

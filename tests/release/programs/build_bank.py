@@ -13,11 +13,11 @@ from pathlib import Path
 import stories
 from cast import OPTIONS, without_fsync
 from commands import Recorder
+from lastro_cli.stack.options import Options
+from lastro_cli.stack.stack import Stack
 
 from lastro.client.methods import Call
 from lastro_cli.services import SERVICES
-from lastro_cli.stack.options import Options
-from lastro_cli.stack.stack import Stack
 from lastro_sandbox.pix.control import Faults
 from tests.reconciler.desk import running
 

@@ -18,8 +18,8 @@ from lastro.tax_ids import clean_tax_id
 from lastro_accounts.domain import adjustments, holds, lifecycle, postings, reversals, transfers
 from lastro_accounts.domain.account import Order
 from lastro_accounts.store.shards import Shards
-from lastro_runtime.records import INTERNAL, Origin
-from lastro_runtime.validation import read_time
+from lastro_runtime.domain import INTERNAL, CallContext
+from lastro_runtime.rpc.validation import read_time
 
 _WithOptionalAmount = (
     pb.PlaceBlockRequest | pb.ReversePostingRequest | pb.CaptureHoldRequest | pb.ReleaseHoldRequest
@@ -33,7 +33,11 @@ def new_account_id(request: pb.OpenAccountRequest) -> str:
 
 
 def open_account(
-    store: Shards, origin: Origin, request: pb.OpenAccountRequest, *, validate_only: bool = False
+    store: Shards,
+    context: CallContext,
+    request: pb.OpenAccountRequest,
+    *,
+    validate_only: bool = False,
 ) -> Order | Awaitable[Order]:
     holder = request.holder
     holder.name, holder.tax_id = holder.name.strip(), clean_tax_id(holder.tax_id)
@@ -59,7 +63,7 @@ def open_account(
         account, _ = await store.read_state(account_id)
         doomed = account.profile is not None
         try:
-            lifecycle.require_may_open(opening, origin)
+            lifecycle.require_may_open(opening, context)
         except Refusal:
             doomed = True
         claim = lifecycle.Claim(account_id, opening.branch, opening.number, validate_only)
@@ -127,7 +131,7 @@ def create_posting(request: pb.CreatePostingRequest) -> Order:
 
 
 async def reverse_posting(
-    store: Shards, origin: Origin, request: pb.ReversePostingRequest
+    store: Shards, context: CallContext, request: pb.ReversePostingRequest
 ) -> Order:
     cents, memo, payer = _amount_or_all(request), _memo(request), None
     account_id, original = _account(request), await store.read_fact(request.posting_id)
@@ -135,7 +139,7 @@ async def reverse_posting(
         # Between databases, the destination's statement has an id of its own for the transfer.
         request.posting_id = original.cause.removeprefix(INTERNAL)
         original = await store.read_fact(request.posting_id)
-    if original and original.amount_cents and origin.person:
+    if original and original.amount_cents and context.person:
         payer, _ = await store.read_state(original.key)
     return reversals.reverse(account_id, request.posting_id, original, cents, memo, payer)
 

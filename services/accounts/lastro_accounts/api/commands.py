@@ -18,9 +18,9 @@ from lastro_accounts.api.rehearsals import rehearse
 from lastro_accounts.domain.account import Account, Order
 from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.store.shards import Shards
-from lastro_runtime.commands import Operation
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.server import handler_name
+from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.rpc.handlers import Operation
+from lastro_runtime.rpc.server import handler_name
 
 SERVICE = pb.DESCRIPTOR.services_by_name["AccountsService"]
 
@@ -68,8 +68,8 @@ def _released(record: Record, response: pb.ReleaseHoldResponse) -> None:
     response.released_cents = -facts.HoldReleased.FromString(record.body).held_cents
 
 
-Handler = Callable[[Any, Origin], Awaitable[Any]]
-_BuildFor = Callable[[Origin, Any], Order | Awaitable[Order]]
+Handler = Callable[[Any, CallContext], Awaitable[Any]]
+_BuildFor = Callable[[CallContext, Any], Order | Awaitable[Order]]
 
 
 def command_handlers(store: Shards) -> dict[str, Handler]:
@@ -120,35 +120,35 @@ class _Rpc:
     build_rehearsal: _BuildFor | None
     """If its batch form has `validate_only`."""
 
-    async def one(self, request: Message, origin: Origin) -> Message:
+    async def one(self, request: Message, context: CallContext) -> Message:
         try:
-            response = await self._operation(origin).one(request, origin)
+            response = await self._operation(context).one(request, context)
         except LastroError as error:
-            await strangers.require_may_see_error(self.store, request, origin, error)
+            await strangers.require_may_see_error(self.store, request, context, error)
             raise
-        await strangers.require_may_see_response(self.store, request, origin, response)
+        await strangers.require_may_see_response(self.store, request, context, response)
         return response
 
-    async def many(self, response_type: type[Message], batch: Any, origin: Origin) -> Any:
+    async def many(self, response_type: type[Message], batch: Any, context: CallContext) -> Any:
         if self.build_rehearsal and batch.validate_only:
-            build = partial(self.build_rehearsal, origin)
-            return await rehearse(self.store, build, batch, origin, response_type())
-        response = await self._operation(origin).many(response_type)(batch, origin)
-        if origin.customer:
+            build = partial(self.build_rehearsal, context)
+            return await rehearse(self.store, build, batch, context, response_type())
+        response = await self._operation(context).many(response_type)(batch, context)
+        if context.customer:
             for request, result in zip(batch.requests, response.results, strict=True):
                 try:
-                    await self._require_may_see(request, origin, result)
+                    await self._require_may_see(request, context, result)
                 except LastroError as error:
                     result.Clear()
                     result.error.CopyFrom(error.to_status())
         return response
 
-    async def _require_may_see(self, request: Message, origin: Origin, result: Any) -> None:
+    async def _require_may_see(self, request: Message, context: CallContext, result: Any) -> None:
         if result.HasField("error"):
             error = LastroError.from_status(result.error)
-            await strangers.require_may_see_error(self.store, request, origin, error)
+            await strangers.require_may_see_error(self.store, request, context, error)
         else:
-            await strangers.require_may_see_response(self.store, request, origin, result.response)
+            await strangers.require_may_see_response(self.store, request, context, result.response)
 
-    def _operation(self, origin: Origin) -> Operation[Account, Any]:
-        return Operation(self.store, partial(self.build, origin), self.respond, self.response_type)
+    def _operation(self, context: CallContext) -> Operation[Account, Any]:
+        return Operation(self.store, partial(self.build, context), self.respond, self.response_type)

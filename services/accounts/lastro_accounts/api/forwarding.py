@@ -16,8 +16,8 @@ from lastro_accounts.api.builders import new_account_id
 from lastro_accounts.api.commands import SERVICE, Handler
 from lastro_accounts.store.peers import Peer
 from lastro_accounts.store.shards import Shards
-from lastro_runtime.records import Origin
-from lastro_runtime.server import handler_name
+from lastro_runtime.domain import CallContext
+from lastro_runtime.rpc.server import handler_name
 
 
 def with_forwarding(store: Shards, handlers: Mapping[str, Handler]) -> dict[str, Handler]:
@@ -35,9 +35,9 @@ class _Forwarded:
         self._response_type: Any = GetMessageClass(method.output_type)
         self._here = here
 
-    async def handle(self, request: Any, origin: Origin) -> Any:
+    async def handle(self, request: Any, context: CallContext) -> Any:
         if not hasattr(request, "requests"):
-            return await self._send(self._peer_for(request), request, origin)
+            return await self._send(self._peer_for(request), request, context)
         shares: dict[Peer | None, list[int]] = defaultdict(list)
         for place, item in enumerate(request.requests):
             shares[self._peer_for(item)].append(place)
@@ -49,7 +49,7 @@ class _Forwarded:
             if hasattr(request, "validate_only"):
                 share.validate_only = request.validate_only
             try:
-                answers = (await self._send(peer, share, origin)).results
+                answers = (await self._send(peer, share, context)).results
             except LastroError as error:  # The other shares may have taken effect.
                 answers = [self._response_type.Result(error=error.to_status())] * len(places)
             for place, answer in zip(places, answers, strict=True):
@@ -58,11 +58,11 @@ class _Forwarded:
         await asyncio.gather(*(send_share(*share) for share in shares.items()))
         return response
 
-    async def _send(self, peer: Peer | None, request: Any, origin: Origin) -> Any:
+    async def _send(self, peer: Peer | None, request: Any, context: CallContext) -> Any:
         if peer is None:
-            return await self._here(request, origin)
+            return await self._here(request, context)
         forward = ForwardRequest(
-            method=self._method, request=request.SerializeToString(), **origin._asdict()
+            method=self._method, request=request.SerializeToString(), **context._asdict()
         )
         return self._response_type.FromString((await peer.call("Forward", forward)).response)
 

@@ -14,9 +14,9 @@ from lastro_accounts.api.commands import Handler
 from lastro_accounts.api.privacy import shown_record
 from lastro_accounts.api.views import account_view
 from lastro_accounts.domain.account import TRANSIT, Account, Sent
-from lastro_runtime import log
-from lastro_runtime.records import Origin, Record, to_fact
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import CallContext, Record, to_fact
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.store import EventStore
 
 
 class Lookups:
@@ -28,39 +28,41 @@ class Lookups:
         return {method.__name__: method for method in methods}
 
     async def get_account(
-        self, request: pb.GetAccountRequest, origin: Origin
+        self, request: pb.GetAccountRequest, context: CallContext
     ) -> pb.GetAccountResponse:
         account, version = await self._store.read_state(resolve_account(request.account_id))
-        account.require_customer(origin)
-        view = account_view(account.id, account.require_known(), version, origin.customer)
+        account.require_customer(context)
+        view = account_view(account.id, account.require_known(), version, context.customer)
         return pb.GetAccountResponse(account=view)
 
     async def get_outcome(
-        self, request: pb.GetOutcomeRequest, origin: Origin
+        self, request: pb.GetOutcomeRequest, context: CallContext
     ) -> pb.GetOutcomeResponse:
         asked = resolve_account(request.account_id), request.request_id
         access = None
-        if origin.customer:
+        if context.customer:
             account, _ = await self._store.read_state(asked[0])
             access = account.require_known().access
-            access.require_reader(origin)
+            access.require_reader(context)
         async with self._store.reading(partition_of(asked[0])) as db:
             outcome = (await log.find_outcomes(db, [asked])).get(asked)
         if outcome is None:
             raise RequestNotFound(request_id=request.request_id)
         if isinstance(outcome, Record):
-            shown = shown_record(outcome, origin.customer, access) if access else outcome
+            shown = shown_record(outcome, context.customer, access) if access else outcome
             return pb.GetOutcomeResponse(fact=to_fact(shown, ACCOUNTS))
         return pb.GetOutcomeResponse(refusal=Status.FromString(outcome.status))
 
     async def get_transfer(
-        self, request: pb.GetTransferRequest, origin: Origin
+        self, request: pb.GetTransferRequest, context: CallContext
     ) -> pb.GetTransferResponse:
         sent = await self._store.read_fact(request.posting_id)
         fact = sent and ACCOUNTS.decode(sent.type, sent.body)
         is_debit = sent and sent.digest and sent.amount_cents < 0 and not book_of(sent.counterparty)
         # Posting ids can be guessed, so another's transfer looks like none.
-        if not (sent and is_debit and isinstance(fact, Sent) and await self._may_see(sent, origin)):
+        if not (
+            sent and is_debit and isinstance(fact, Sent) and await self._may_see(sent, context)
+        ):
             raise PostingNotFound(f"no transfer has the id {request.posting_id!r}")
         response = pb.GetTransferResponse(
             state=resources.TRANSFER_STATE_COMPLETED,
@@ -69,9 +71,9 @@ class Lookups:
             amount_cents=-sent.amount_cents,
         )
         if fact.in_transit:
-            thread = sent.key, TRANSIT + request.posting_id
+            substream = sent.key, TRANSIT + request.posting_id
             async with self._store.reading(sent.partition) as db:
-                endings = (await log.read_threads(db, [thread]))[thread]
+                endings = (await log.read_substreams(db, [substream]))[substream]
             match [ACCOUNTS.decode(ending.type, ending.body) for ending in endings]:
                 case []:
                     response.state = resources.TRANSFER_STATE_IN_TRANSIT
@@ -80,11 +82,11 @@ class Lookups:
                     response.refusal_reason = reason
         return response
 
-    async def _may_see(self, sent: Record, origin: Origin) -> bool:
-        if not origin.customer:
+    async def _may_see(self, sent: Record, context: CallContext) -> bool:
+        if not context.customer:
             return True
         for account_id in (sent.key, sent.counterparty):
             account, _ = await self._store.read_state(account_id)
-            if account.profile and account.profile.access.includes(origin.customer):
+            if account.profile and account.profile.access.includes(context.customer):
                 return True
         return False

@@ -12,11 +12,11 @@ from lastro.errors import InvalidRequest
 from lastro_accounts.api.commands import SERVICE, Handler
 from lastro_accounts.store.peers import to_checkpoints, to_places
 from lastro_accounts.store.shards import ERRANDS, Shards
-from lastro_runtime.chunks import encode_response
-from lastro_runtime.records import Origin
-from lastro_runtime.server import handler_name, public_error
-from lastro_runtime.store import EventStore
-from lastro_runtime.validation import validate
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.chunks import encode_response
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.server import handler_name, public_error
+from lastro_runtime.rpc.validation import validate
 
 
 class PeersApi:
@@ -27,30 +27,34 @@ class PeersApi:
     async def list_shards(self, *_: object) -> pb.ListShardsResponse:
         return pb.ListShardsResponse(heads=to_checkpoints(await EventStore.read_heads(self._store)))
 
-    async def read_shards(self, request: pb.ReadShardsRequest, _: Origin) -> pb.ReadShardsResponse:
+    async def read_shards(
+        self, request: pb.ReadShardsRequest, _: CallContext
+    ) -> pb.ReadShardsResponse:
         chunks = await EventStore.read_chunks(self._store, to_places(request.checkpoints))
         return pb.ReadShardsResponse(chunks=encode_response(chunks))
 
-    async def forward(self, request: pb.ForwardRequest, _: Origin) -> pb.ForwardResponse:
+    async def forward(self, request: pb.ForwardRequest, _: CallContext) -> pb.ForwardResponse:
         method = SERVICE.methods_by_name.get(request.method)
         if method is None or (handle := self._handlers.get(handler_name(method))) is None:
             raise InvalidRequest(f"{request.method!r} is not a method that can be forwarded")
         validate(inner := GetMessageClass(method.input_type).FromString(request.request))
-        origin = Origin(request.caller, request.person, request.trace, request.back_office)
-        response = await handle(inner, origin)
+        context = CallContext(request.caller, request.person, request.trace, request.back_office)
+        response = await handle(inner, context)
         return pb.ForwardResponse(response=response.SerializeToString())
 
-    async def run_errand(self, request: pb.RunErrandRequest, _: Origin) -> pb.RunErrandResponse:
+    async def run_errand(
+        self, request: pb.RunErrandRequest, _: CallContext
+    ) -> pb.RunErrandResponse:
         if (errand := ERRANDS.get(request.errand)) is None:
             raise InvalidRequest(f"there is no errand named {request.errand!r}")
         answer = await errand.run(self._store, errand.read_argument(request.argument))
         return pb.RunErrandResponse(answer=msgspec.msgpack.encode(answer))
 
     async def batch_run_errands(
-        self, batch: pb.BatchRunErrandsRequest, origin: Origin
+        self, batch: pb.BatchRunErrandsRequest, context: CallContext
     ) -> pb.BatchRunErrandsResponse:
         response = pb.BatchRunErrandsResponse()
-        errands = (self.run_errand(request, origin) for request in batch.requests)
+        errands = (self.run_errand(request, context) for request in batch.requests)
         for result in await asyncio.gather(*errands, return_exceptions=True):
             if isinstance(result, pb.RunErrandResponse):
                 response.results.add(response=result)

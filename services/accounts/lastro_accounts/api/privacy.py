@@ -7,8 +7,7 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.resources_pb2 import PERMISSION_MANAGE
 from lastro.people import canonical_person, is_tax_id, same_person
 from lastro.tax_ids import mask_tax_id
-from lastro_runtime.access import Access
-from lastro_runtime.records import Record
+from lastro_runtime.domain import Access, Record
 
 
 def shown_person(person: str, customer: str) -> str:

@@ -19,10 +19,10 @@ from lastro_accounts.api.views import account_view, balance_view
 from lastro_accounts.domain.account import Account
 from lastro_accounts.store.queries import AccountFilter, ReadSide, Standing
 from lastro_runtime.clock import Clock
-from lastro_runtime.paging import Int64, Text, decode_token, encode_token, page_size
-from lastro_runtime.records import Origin
-from lastro_runtime.store import EventStore
-from lastro_runtime.validation import read_time
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.paging import Int64, Text, decode_token, encode_token, page_size
+from lastro_runtime.rpc.validation import read_time
 
 PATIENCE_SECONDS = 5
 _STORE_PATIENCE_SECONDS = 2
@@ -49,16 +49,16 @@ class Reads:
         self._clock = clock
 
     async def get_balance(
-        self, request: pb.GetBalanceRequest, origin: Origin
+        self, request: pb.GetBalanceRequest, context: CallContext
     ) -> pb.GetBalanceResponse:
         account_id, at_time = resolve_account(request.account_id), _time(request, "at_time")
         if request.consistent:
             if at_time:
                 raise InvalidRequest("at_time cannot be combined with consistent")
             account, version = await self._store.read_state(account_id)
-            account.require_customer(origin)
+            account.require_customer(context)
             return balance_view(account, version, self._freshness(self._clock.now()))
-        standing = await self._standing(account_id, origin, request.min_version, at_time)
+        standing = await self._standing(account_id, context, request.min_version, at_time)
         freshness = self._freshness(standing.complete_time)
         if at_time is None:
             return balance_view(standing.account, standing.version, freshness)
@@ -71,7 +71,7 @@ class Reads:
         )
 
     async def list_entries(
-        self, request: pb.ListEntriesRequest, origin: Origin
+        self, request: pb.ListEntriesRequest, context: CallContext
     ) -> pb.ListEntriesResponse:
         account_id, size = resolve_account(request.account_id), page_size(request.page_size)
         start, end = _time(request, "start_time") or _BEGINNING, _time(request, "end_time") or _END
@@ -82,10 +82,10 @@ class Reads:
             mark = decode_token(request.page_token, _Bookmark)
             if mark.account_id != account_id:
                 raise InvalidRequest("page_token belongs to another account")
-            standing = await self._standing(account_id, origin, mark.max_version)
+            standing = await self._standing(account_id, context, mark.max_version)
         else:
             edge = end if backwards else start
-            standing = await self._standing(account_id, origin, request.min_version, edge)
+            standing = await self._standing(account_id, context, request.min_version, edge)
             mark = _Bookmark(account_id, standing.version, edge, 0, standing.posted_before_cents)
 
         place, bound = (mark.effective_time, mark.version), start if backwards else end
@@ -108,27 +108,27 @@ class Reads:
         return response
 
     async def list_accounts(
-        self, request: pb.ListAccountsRequest, origin: Origin
+        self, request: pb.ListAccountsRequest, context: CallContext
     ) -> pb.ListAccountsResponse:
-        size, wanted = page_size(request.page_size), _account_filter(request, origin)
+        size, wanted = page_size(request.page_size), _account_filter(request, context)
         (after,) = decode_token(request.page_token, tuple[Text]) if request.page_token else ("",)
         found = await self._read_side.accounts(wanted, after, size + 1)
         return pb.ListAccountsResponse(
-            accounts=[account_view(*account, origin.customer) for account in found[:size]],
+            accounts=[account_view(*account, context.customer) for account in found[:size]],
             next_page_token=encode_token(found[size - 1][:1]) if len(found) > size else "",
         )
 
     async def list_holds(
-        self, request: pb.ListHoldsRequest, origin: Origin
+        self, request: pb.ListHoldsRequest, context: CallContext
     ) -> pb.ListHoldsResponse:
         account_ids: list[str] | None
         if request.account_id:
             account_id = resolve_account(request.account_id)
-            standing = await self._standing(account_id, origin, request.min_version)
+            standing = await self._standing(account_id, context, request.min_version)
             account_ids, complete_time = [account_id], standing.complete_time
         else:
             complete_time = await self._read_side.complete_time()
-            account_ids = await self._accounts_of(origin.customer) if origin.customer else None
+            account_ids = await self._accounts_of(context.customer) if context.customer else None
         after = _BEGINNING, "", ""
         if request.page_token:
             after = decode_token(request.page_token, tuple[datetime, Text, Text])
@@ -146,7 +146,7 @@ class Reads:
         return response
 
     async def get_trial_balance(
-        self, request: pb.GetTrialBalanceRequest, _: Origin
+        self, request: pb.GetTrialBalanceRequest, _: CallContext
     ) -> pb.GetTrialBalanceResponse:
         asked = request.accounting_date
         day = parse_date(asked) if asked else accounting_date(self._clock.now())
@@ -164,7 +164,7 @@ class Reads:
         )
 
     async def list_balances(
-        self, request: pb.ListBalancesRequest, _: Origin
+        self, request: pb.ListBalancesRequest, _: CallContext
     ) -> pb.ListBalancesResponse:
         (after,) = decode_token(request.page_token, tuple[Text]) if request.page_token else ("",)
         page = await self._read_side.shard_balances(request.shard, after, _BALANCES_PER_PAGE)
@@ -174,11 +174,15 @@ class Reads:
         return response
 
     async def _standing(
-        self, account_id: str, origin: Origin, min_version: int, before: datetime | None = None
+        self,
+        account_id: str,
+        context: CallContext,
+        min_version: int,
+        before: datetime | None = None,
     ) -> Standing:
         async for _ in _patiently():
             standing = await self._read_side.standing(account_id, before)
-            await self._require_customer(standing.account, origin)
+            await self._require_customer(standing.account, context)
             if standing.account.profile is None and not min_version:
                 # It may be only moments old, and "not found" would then mislead.
                 with suppress(Transient):
@@ -189,15 +193,15 @@ class Reads:
                 return standing
         raise StaleRead(version=standing.version, min_version=min_version)
 
-    async def _require_customer(self, projected: Account, origin: Origin) -> None:
+    async def _require_customer(self, projected: Account, context: CallContext) -> None:
         """A holder never changes. A permission does, so the event store is asked if it answers."""
         profile, account = projected.profile, projected
-        if not origin.customer or (profile and same_person(profile.tax_id, origin.customer)):
+        if not context.customer or (profile and same_person(profile.tax_id, context.customer)):
             return
         with suppress(Transient, TimeoutError):
             async with asyncio.timeout(_STORE_PATIENCE_SECONDS):
                 account, _ = await self._store.read_state(projected.id)
-        account.require_customer(origin)
+        account.require_customer(context)
 
     async def _accounts_of(self, customer: str) -> list[str]:
         wanted = AccountFilter(customer=customer)
@@ -223,7 +227,7 @@ async def _patiently() -> AsyncIterator[None]:
         yield
 
 
-def _account_filter(request: pb.ListAccountsRequest, origin: Origin) -> AccountFilter:
+def _account_filter(request: pb.ListAccountsRequest, context: CallContext) -> AccountFilter:
     holder = request.holder
     if request.HasField("holder") and not holder.tax_id:
         raise InvalidRequest("holder needs a tax_id; for every holder, leave holder out")
@@ -232,7 +236,7 @@ def _account_filter(request: pb.ListAccountsRequest, origin: Origin) -> AccountF
         name=holder.name,
         branch=request.branch and request.branch.zfill(4),
         number=request.number,
-        customer=origin.customer,
+        customer=context.customer,
     )
 
 

@@ -6,12 +6,11 @@ from typing import Any
 from lastro.errors import Refusal
 from lastro_accounts.domain.account import Ledger, Order
 from lastro_accounts.store.shards import Shards
-from lastro_runtime.apart import map_apart
-from lastro_runtime.commands import stamp
-from lastro_runtime.records import Origin
-from lastro_runtime.server import public_error
-from lastro_runtime.unit import Command, Outcome
-from lastro_runtime.validation import validate
+from lastro_runtime.domain import CallContext, Command, Outcome
+from lastro_runtime.rpc.handlers import bind_request_id
+from lastro_runtime.rpc.server import public_error
+from lastro_runtime.rpc.validation import validate
+from lastro_runtime.scheduling.gather import gather_settled
 
 
 class _Rehearsed(Exception):
@@ -25,7 +24,7 @@ async def rehearse(
     store: Shards,
     build: Callable[[Any], Order | Awaitable[Order]],
     batch: Any,
-    origin: Origin,
+    context: CallContext,
     response: Any,
 ) -> Any:
     async def prepare(request: Any) -> Order:
@@ -41,9 +40,9 @@ async def rehearse(
             raise _Rehearsed(None)
 
         order.decide = decide_and_take_back
-        return stamp(order, request, origin)
+        return bind_request_id(order, request, context)
 
-    orders: list[Order | Exception] = await map_apart(prepare, batch.requests)
+    orders: list[Order | Exception] = await gather_settled(prepare, batch.requests)
     outcomes = iter(await store.submit_all([each for each in orders if isinstance(each, Command)]))
     for order in orders:
         ending = next(outcomes) if isinstance(order, Command) else order

@@ -11,8 +11,8 @@ from lastro.errors import LastroError, VersionConflict
 from lastro.ids import partition_of
 from lastro.people import same_person
 from lastro_accounts.store.shards import Shards
-from lastro_runtime import log
-from lastro_runtime.records import Origin, Record
+from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.eventstore import log
 
 _OperatorRequest = (
     pb.SetLimitRequest
@@ -26,33 +26,33 @@ _OperatorRequest = (
 
 
 async def require_may_see_response(
-    store: Shards, request: Any, origin: Origin, response: Any
+    store: Shards, request: Any, context: CallContext, response: Any
 ) -> None:
     """Whoever made a request may always learn that it took effect, permission or not."""
-    if not (response.replayed and _is_customers(request, origin)):
+    if not (response.replayed and _is_customers(request, context)):
         return
     account, _ = await store.read_state(response.account_id)
-    if account.require_known().access.includes(origin.customer):
+    if account.require_known().access.includes(context.customer):
         return
     asked = account.id, request.request_id
     async with store.reading(partition_of(account.id)) as db:
         first = (await log.find_outcomes(db, [asked])).get(asked)
-    if not (isinstance(first, Record) and same_person(first.person, origin.customer)):
+    if not (isinstance(first, Record) and same_person(first.person, context.customer)):
         raise NotYourAccount
 
 
 async def require_may_see_error(
-    store: Shards, request: Any, origin: Origin, error: LastroError
+    store: Shards, request: Any, context: CallContext, error: LastroError
 ) -> None:
     """A stored refusal does not say who asked, and may give the balance."""
-    if not _is_customers(request, origin) or isinstance(request, pb.OpenAccountRequest):
+    if not _is_customers(request, context) or isinstance(request, pb.OpenAccountRequest):
         return
     is_stored = "replayed" in error.details and not isinstance(error, PersonNotAllowed)
     if is_stored or isinstance(error, VersionConflict):
         addressed = request.legs[0] if isinstance(request, pb.CreatePostingRequest) else request
         account, _ = await store.read_state(addressed.account_id)
-        account.require_customer(origin)
+        account.require_customer(context)
 
 
-def _is_customers(request: Any, origin: Origin) -> bool:
-    return bool(origin.customer) and not isinstance(request, _OperatorRequest)
+def _is_customers(request: Any, context: CallContext) -> bool:
+    return bool(context.customer) and not isinstance(request, _OperatorRequest)

@@ -10,9 +10,8 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.people import is_tax_id
 from lastro_accounts.domain.profile import PROFILE_FACTS, Profile, evolve_profile
-from lastro_accounts.domain.threads import HOLDS, POSTINGS
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.unit import Command, Model, Unit
+from lastro_accounts.domain.substreams import HOLDS, POSTINGS
+from lastro_runtime.domain import CallContext, Command, Model, Record, UnitOfWork
 
 Sent = facts.TransferSent | facts.HoldCaptured | facts.Reversed
 """The facts with which money leaves for another customer."""
@@ -29,7 +28,7 @@ class Orphan(Struct, frozen=True, array_like=True):
 
 
 class Account(Struct, frozen=True, array_like=True, gc=False):
-    """Its size does not grow with history: each hold and each reversal lives in a thread."""
+    """Its size does not grow with history: each hold and each reversal lives in a substream."""
 
     id: str
     profile: Profile | None
@@ -74,10 +73,10 @@ class Account(Struct, frozen=True, array_like=True, gc=False):
             self.require_known().access.require_permission(person, permission)
         self.require_open()
 
-    def require_customer(self, origin: Origin) -> None:
+    def require_customer(self, context: CallContext) -> None:
         """If the call is for a customer, the account must be theirs, with any permission."""
-        if origin.customer:
-            self.require_known().access.require_reader(origin)
+        if context.customer:
+            self.require_known().access.require_reader(context)
 
     def require_operator(self, person: str) -> None:
         """For the bank's own acts."""
@@ -151,12 +150,12 @@ def held_change(fact: Message | None) -> int:
     return getattr(fact, "held_cents", 0)
 
 
-# Subjects of threads, each followed by a reference or a posting id.
+# Subjects of substreams, each followed by a reference or a posting id.
 HOLD = "hold:"
 TRANSIT = "transit:"
 POSTING = "posting:"
 
-Ledger = Unit[Account]
+Ledger = UnitOfWork[Account]
 Order = Command[Account]
 LEDGER = Model(
     ACCOUNTS,

@@ -7,7 +7,7 @@ from lastro.errors import InvalidRequest
 from lastro.people import same_person
 from lastro_accounts.domain.account import POSTING, Ledger, Order
 from lastro_accounts.domain.postings import post
-from lastro_accounts.domain.threads import PostingSummary
+from lastro_accounts.domain.substreams import PostingSummary
 
 
 def propose(account_id: str, amount_cents: int, book: Book, reason: str, reference: str) -> Order:
@@ -52,12 +52,12 @@ def approve(account_id: str, adjustment_id: str) -> Order:
 
 
 def _require_person(ledger: Ledger) -> str:
-    if not ledger.origin.person.strip():
+    if not ledger.context.person.strip():
         raise InvalidRequest("an adjustment needs a person: set the `lastro-person` metadata")
-    return ledger.origin.person
+    return ledger.context.person
 
 
 def _require_adjustable(ledger: Ledger, account_id: str) -> None:
     if not book_of(account_id):
-        ledger[account_id].require_operator(ledger.origin.person)
+        ledger[account_id].require_operator(ledger.context.person)
         ledger[account_id].require_open()

@@ -23,7 +23,7 @@ def pay_from_suspense(
         if orphans.confirm(ledger, account_id, -amount_cents, reference, memo):
             return
         diverted = facts.SentToSuspense(
-            reference=reference, owner=ledger.origin.caller, amount_cents=-amount_cents, memo=memo
+            reference=reference, owner=ledger.context.caller, amount_cents=-amount_cents, memo=memo
         )
         ledger.record(account_id, diverted)
         taken = facts.Booked(memo=Memo(description=memo.description, rail_reference=lies_under))

@@ -12,7 +12,7 @@ def force_hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -
 
     def decide(ledger: Ledger) -> None:
         hold = Hold.read(ledger, account_id, reference)
-        is_new = hold.placed is None and ledger.origin.caller not in hold.voided_by
+        is_new = hold.placed is None and ledger.context.caller not in hold.voided_by
         if ledger[account_id].is_open and is_new:
             hold.record_placed(ledger, amount_cents, memo)
 
@@ -27,4 +27,4 @@ def take_to_suspense(account_id: str, reference: str, amount_cents: int, memo: M
         if Hold.read(ledger, account_id, reference).held_cents:
             capture.decide(ledger)
 
-    return Order(capture.keys, decide, capture.threads)
+    return Order(capture.keys, decide, capture.substreams)

@@ -12,7 +12,7 @@ from lastro.errors import PermissionDenied
 from lastro_accounts.domain import transfers
 from lastro_accounts.domain.account import HOLD, Ledger, Order
 from lastro_accounts.domain.postings import post
-from lastro_accounts.domain.threads import HoldSummary
+from lastro_accounts.domain.substreams import HoldSummary
 
 
 class Hold(NamedTuple):
@@ -53,32 +53,35 @@ class Hold(NamedTuple):
 
     def record_placed(self, ledger: Ledger, amount_cents: int, memo: Memo | None) -> None:
         fact = facts.HoldPlaced(
-            reference=self.reference, owner=ledger.origin.caller, held_cents=amount_cents, memo=memo
+            reference=self.reference,
+            owner=ledger.context.caller,
+            held_cents=amount_cents,
+            memo=memo,
         )
         ledger.record(self.account_id, fact, subject=self.subject)
 
     def record_released(self, ledger: Ledger, amount_cents: int) -> None:
         fact = facts.HoldReleased(
-            reference=self.reference, owner=ledger.origin.caller, held_cents=-amount_cents
+            reference=self.reference, owner=ledger.context.caller, held_cents=-amount_cents
         )
         ledger.record(self.account_id, fact, subject=self.subject)
 
 
 def _require_caller(ledger: Ledger) -> str:
     """A payment's hold follows the payment. No call may take its owner's name to get at it."""
-    if ledger.origin.caller == "payments":
+    if ledger.context.caller == "payments":
         raise PermissionDenied("the holds of payments change only through its facts")
-    return ledger.origin.caller
+    return ledger.context.caller
 
 
 def place_hold(account_id: str, reference: str, amount_cents: int, memo: Memo | None) -> Order:
     def decide(ledger: Ledger) -> None:
         account, owner = ledger[account_id], _require_caller(ledger)
-        if ledger.origin.person:  # First, so that a stranger learns nothing of its holds.
-            account.require_permission(ledger.origin.person, PERMISSION_DEBIT)
+        if ledger.context.person:  # First, so that a stranger learns nothing of its holds.
+            account.require_permission(ledger.context.person, PERMISSION_DEBIT)
         hold = Hold.read(ledger, account_id, reference)
         hold.require_unused(owner)
-        account.require_debit(amount_cents, ledger.origin.person, on_credit=owner == CARDS.service)
+        account.require_debit(amount_cents, ledger.context.person, on_credit=owner == CARDS.service)
         hold.record_placed(ledger, amount_cents, memo)
 
     return Order([account_id], decide, [(account_id, HOLD + reference)])
@@ -94,7 +97,7 @@ def capture_hold(
     release_rest: bool,
 ) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_permission(ledger.origin.person, PERMISSION_DEBIT)
+        ledger[account_id].require_permission(ledger.context.person, PERMISSION_DEBIT)
         ledger[account_id].require_unblocked()
         hold = Hold.read(ledger, account_id, reference)
         placed = hold.require_open(_require_caller(ledger), amount_cents)
@@ -120,7 +123,7 @@ def capture_hold(
 
 def release_hold(account_id: str, reference: str, amount_cents: int) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_permission(ledger.origin.person, PERMISSION_DEBIT)
+        ledger[account_id].require_permission(ledger.context.person, PERMISSION_DEBIT)
         hold = Hold.read(ledger, account_id, reference)
         owner = _require_caller(ledger)
         if hold.placed is None:

@@ -9,8 +9,7 @@ from lastro.errors import BanksOwnAct
 from lastro.ids import PARTITIONS, derive_id
 from lastro.people import same_person
 from lastro_accounts.domain.account import Ledger, Order
-from lastro_runtime.access import Access
-from lastro_runtime.records import INTERNAL, Origin
+from lastro_runtime.domain import INTERNAL, Access, CallContext
 
 MAX_BLOCKS = 100
 MAX_GRANTS = 100
@@ -19,7 +18,7 @@ _KINDS_WITH_LIMIT = {resources.ACCOUNT_KIND_CHECKING, resources.ACCOUNT_KIND_CRE
 
 def open_account(account_id: str, opening: facts.AccountOpened, *, number_is_ours: bool) -> Order:
     def decide(ledger: Ledger) -> None:
-        require_may_open(opening, ledger.origin)
+        require_may_open(opening, ledger.context)
         if ledger[account_id].profile is not None:
             raise errors.AccountExists(account_id=account_id)
         if not number_is_ours:
@@ -31,12 +30,12 @@ def open_account(account_id: str, opening: facts.AccountOpened, *, number_is_our
     return Order([account_id], decide)
 
 
-def require_may_open(opening: facts.AccountOpened, origin: Origin) -> None:
+def require_may_open(opening: facts.AccountOpened, context: CallContext) -> None:
     """A customer opens only their own account. A limit or an import is the bank's to give."""
     access = Access.of(opening.holder.tax_id, ())
-    access.require_reader(origin)
+    access.require_reader(context)
     if opening.limit_cents or opening.imported:
-        access.require_operator(origin.person)
+        access.require_operator(context.person)
     _require_limit_allowed(opening.kind, opening.limit_cents)
 
 
@@ -67,7 +66,7 @@ def claim_number(claim: Claim) -> Order:
 
 def set_limit(account_id: str, limit_cents: int) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_operator(ledger.origin.person)
+        ledger[account_id].require_operator(ledger.context.person)
         _require_limit_allowed(ledger[account_id].require_open().kind, limit_cents)
         ledger.record(account_id, facts.LimitSet(limit_cents=limit_cents))
 
@@ -76,7 +75,7 @@ def set_limit(account_id: str, limit_cents: int) -> Order:
 
 def place_block(account_id: str, block: resources.Block, reason: str) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_operator(ledger.origin.person)
+        ledger[account_id].require_operator(ledger.context.person)
         blocks = ledger[account_id].require_open().blocks
         if any(other.reference == block.reference for other in blocks):
             raise errors.BlockExists(reference=block.reference)
@@ -90,7 +89,7 @@ def place_block(account_id: str, block: resources.Block, reason: str) -> Order:
 def lift_block(account_id: str, reference: str, reason: str) -> Order:
     def decide(ledger: Ledger) -> None:
         profile = ledger[account_id].require_open()
-        if profile.access.includes(ledger.origin.person):
+        if profile.access.includes(ledger.context.person):
             raise BanksOwnAct("a block is the bank's to lift")
         blocks = {block.reference: block for block in profile.blocks}
         if (block := blocks.get(reference)) is None:
@@ -103,7 +102,7 @@ def lift_block(account_id: str, reference: str, reason: str) -> Order:
 def grant_permission(account_id: str, grant: resources.Grant) -> Order:
     def decide(ledger: Ledger) -> None:
         account = ledger[account_id]
-        account.require_permission(ledger.origin.person, resources.PERMISSION_MANAGE)
+        account.require_permission(ledger.context.person, resources.PERMISSION_MANAGE)
         if len(account.require_open().grants) >= MAX_GRANTS:
             raise errors.TooMany(limit=MAX_GRANTS, things="grants")
         ledger.record(account_id, facts.PermissionGranted(grant=grant))
@@ -114,7 +113,7 @@ def grant_permission(account_id: str, grant: resources.Grant) -> Order:
 def revoke_permission(account_id: str, grant: resources.Grant) -> Order:
     def decide(ledger: Ledger) -> None:
         account = ledger[account_id]
-        account.require_permission(ledger.origin.person, resources.PERMISSION_MANAGE)
+        account.require_permission(ledger.context.person, resources.PERMISSION_MANAGE)
         # Older facts may spell one person in several ways, and each spelling is a grant to end.
         spellings = [
             each.person
@@ -133,7 +132,7 @@ def revoke_permission(account_id: str, grant: resources.Grant) -> Order:
 def close_account(account_id: str) -> Order:
     def decide(ledger: Ledger) -> None:
         account = ledger[account_id]
-        account.require_permission(ledger.origin.person, resources.PERMISSION_MANAGE)
+        account.require_permission(ledger.context.person, resources.PERMISSION_MANAGE)
         for obstacle, present in {
             "a balance": account.posted_cents,
             "a hold": account.held_cents,

@@ -6,7 +6,7 @@ message. The money has already moved, so the account remembers each such posting
 
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro_accounts.domain.account import Ledger, Order
-from lastro_runtime.records import INTERNAL
+from lastro_runtime.domain import INTERNAL
 
 
 def mark(account_id: str, orphaned: facts.PostingOrphaned) -> Order:
@@ -23,7 +23,7 @@ def confirm(
     for orphan in ledger[account_id].orphans:
         if (orphan.rail_reference, orphan.amount_cents) == (memo.rail_reference, amount_cents):
             confirmed = facts.PostingConfirmed(
-                posting_id=orphan.posting_id, reference=reference, owner=ledger.origin.caller
+                posting_id=orphan.posting_id, reference=reference, owner=ledger.context.caller
             )
             ledger.record(account_id, confirmed)
             return True

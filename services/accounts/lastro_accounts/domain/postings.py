@@ -13,7 +13,7 @@ from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.accounts.v1.resources_pb2 import Leg
 from lastro.errors import BanksOwnAct, InvalidRequest
 from lastro_accounts.domain.account import Account, Ledger, Order
-from lastro_runtime.records import INTERNAL, Record
+from lastro_runtime.domain import INTERNAL, Record
 
 IMPORT_DAYS = 30
 
@@ -69,7 +69,7 @@ def post_legs(
     """
     if sum(amount_cents for _, _, amount_cents in legs):
         raise ArithmeticError("a posting must sum to zero")
-    person = "" if by_bank else ledger.origin.person
+    person = "" if by_bank else ledger.context.person
     for account_id, _, amount_cents in legs:
         if book_of(account_id):
             continue
@@ -87,7 +87,7 @@ def post_legs(
 
 def deposit(account_id: str, amount_cents: int, memo: Memo | None) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_customer(ledger.origin)
+        ledger[account_id].require_customer(ledger.context)
         ledger[account_id].require_unblocked()
         post(ledger, account_id, facts.Deposited(memo=memo), amount_cents, Book.CASH)
 
@@ -96,7 +96,7 @@ def deposit(account_id: str, amount_cents: int, memo: Memo | None) -> Order:
 
 def withdraw(account_id: str, amount_cents: int, memo: Memo | None) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_debit(amount_cents, ledger.origin.person)
+        ledger[account_id].require_debit(amount_cents, ledger.context.person)
         post(ledger, account_id, facts.Withdrawn(memo=memo), -amount_cents, Book.CASH)
 
     return Order([account_id, Book.CASH.beside(account_id)], decide)
@@ -114,7 +114,7 @@ def create_posting(legs: Sequence[Leg]) -> Order:
         raise InvalidRequest("of the bank's books, a posting may name only `fees`")
 
     def decide(ledger: Ledger) -> None:
-        ledger[account_ids[0]].require_customer(ledger.origin)
+        ledger[account_ids[0]].require_customer(ledger.context)
         if any(book_of(leg.account_id) and leg.amount_cents < 0 for leg in legs):
             _require_bank_pays(ledger, account_ids)
         posted = [facts.Posted(memo=Memo(description=leg.description)) for leg in legs]
@@ -127,17 +127,17 @@ def create_posting(legs: Sequence[Leg]) -> Order:
 
 def _require_bank_pays(ledger: Ledger, account_ids: Sequence[str]) -> None:
     """Paying out of the bank's fee income is the bank's own act."""
-    if ledger.origin.customer:
+    if ledger.context.customer:
         raise BanksOwnAct("only the bank may debit `fees`")
     for account_id in account_ids:
-        ledger[account_id].require_operator(ledger.origin.person)
+        ledger[account_id].require_operator(ledger.context.person)
 
 
 def import_posting(
     account_id: str, amount_cents: int, fact: facts.Imported, effective_time: datetime | None
 ) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_operator(ledger.origin.person)
+        ledger[account_id].require_operator(ledger.context.person)
         _require_importable(ledger[account_id], ledger.now)
         if effective_time and effective_time > ledger.now:
             raise InvalidRequest("effective_time must not be in the future")

@@ -8,8 +8,7 @@ from msgspec.structs import asdict, replace
 
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
-from lastro_runtime.access import Access
-from lastro_runtime.records import Record
+from lastro_runtime.domain import Access, Record
 
 
 class Block(Struct, frozen=True):

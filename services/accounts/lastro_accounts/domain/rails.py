@@ -29,10 +29,10 @@ def hold(
     """Answers with HoldPlaced or, if `require` refuses the amount or the person, HoldRefused."""
 
     def decide(ledger: Ledger) -> None:
-        owner, wanted = ledger.origin.caller, Hold.read(ledger, account_id, reference)
+        owner, wanted = ledger.context.caller, Hold.read(ledger, account_id, reference)
         try:
             wanted.require_unused(owner)
-            require(ledger[account_id], amount_cents, ledger.origin.person)
+            require(ledger[account_id], amount_cents, ledger.context.person)
         except Refusal as refusal:
             refused = facts.HoldRefused(
                 reference=reference, owner=owner, reason=refusal.reason, message=refusal.message
@@ -84,7 +84,7 @@ def capture(
         held_cents = _held_for_rail(ledger, held)
         captured = facts.HoldCaptured(
             reference=reference,
-            owner=ledger.origin.caller,
+            owner=ledger.context.caller,
             held_cents=-min(amount_cents, held_cents),
             memo=memo,
         )
@@ -107,7 +107,7 @@ def settle(
     """A credit, or if negative a debit. With `held`, the same commit also holds the credit."""
 
     def decide(ledger: Ledger) -> None:
-        settled = facts.Settled(reference=reference, owner=ledger.origin.caller, memo=memo)
+        settled = facts.Settled(reference=reference, owner=ledger.context.caller, memo=memo)
         if orphans.confirm(ledger, account_id, amount_cents, reference, memo):
             return  # It has its hold already, too.
         _force(ledger, account_id, settled, amount_cents, book, reference, memo)
@@ -135,7 +135,7 @@ def move(
     """Between two of the bank's books, in the shard of `beside`. Debiting grows an asset."""
 
     def decide(ledger: Ledger) -> None:
-        settled = facts.Settled(reference=reference, owner=ledger.origin.caller, memo=memo)
+        settled = facts.Settled(reference=reference, owner=ledger.context.caller, memo=memo)
         if not orphans.confirm(ledger, credit.beside(beside), amount_cents, reference, memo):
             post(ledger, credit.beside(beside), settled, amount_cents, debit)
 
@@ -147,7 +147,7 @@ def _keys(account_id: str, book: Book) -> list[str]:
 
 
 def _held_for_rail(ledger: Ledger, hold: Hold) -> int:
-    return hold.held_cents if hold.placed and hold.placed.owner == ledger.origin.caller else 0
+    return hold.held_cents if hold.placed and hold.placed.owner == ledger.context.caller else 0
 
 
 def _force(
@@ -166,7 +166,7 @@ def _force(
         post(ledger, account_id, fact, amount_cents, book, subject=subject)
         return
     diverted = facts.SentToSuspense(
-        reference=reference, owner=ledger.origin.caller, amount_cents=amount_cents, memo=memo
+        reference=reference, owner=ledger.context.caller, amount_cents=amount_cents, memo=memo
     )
     ledger.record(account_id, diverted)
     suspense_id = Book.SUSPENSE.beside(account_id)

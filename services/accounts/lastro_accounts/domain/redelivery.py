@@ -7,7 +7,7 @@ from lastro.accounts.v1.facts_pb2 import Memo
 from lastro_accounts.domain import rails
 from lastro_accounts.domain.account import POSTING, Ledger, Order
 from lastro_accounts.domain.postings import post, posting_id
-from lastro_runtime.records import INTERNAL, Origin, Record
+from lastro_runtime.domain import INTERNAL, CallContext, Record
 
 
 def receive_again(sent: Record) -> Order:
@@ -24,5 +24,5 @@ def receive_again(sent: Record) -> Order:
         cents, book = -sent.amount_cents, Book.IN_TRANSIT
         post(ledger, to_id, received, cents, book, counterparty=sent.key, subject=subject)
 
-    origin = Origin(sent.caller, sent.person, sent.trace)
-    return Order(to_suspense.keys, decide, cause=INTERNAL + sent_id, origin=origin)
+    context = CallContext(sent.caller, sent.person, sent.trace)
+    return Order(to_suspense.keys, decide, cause=INTERNAL + sent_id, context=context)

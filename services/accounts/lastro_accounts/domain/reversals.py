@@ -1,4 +1,4 @@
-"""Undoing a posting. All its reversals share one thread, so together they never exceed it."""
+"""Undoing a posting. All its reversals share one substream, so together they never exceed it."""
 
 from google.protobuf.message import Message
 
@@ -11,8 +11,8 @@ from lastro.errors import Refusal
 from lastro_accounts.domain import transfers
 from lastro_accounts.domain.account import POSTING, Account, Ledger, Order, Sent
 from lastro_accounts.domain.postings import post_legs
-from lastro_accounts.domain.threads import PostingSummary
-from lastro_runtime.records import INTERNAL, Record
+from lastro_accounts.domain.substreams import PostingSummary
+from lastro_runtime.domain import INTERNAL, Record
 
 _REVERSIBLE = (
     facts.Deposited
@@ -56,7 +56,7 @@ def reverse(
     def decide(ledger: Ledger) -> None:
         touched = [ledger[key] for key in keys if key in ledger]
         for account in [*touched, payer] if payer else touched:
-            account.require_operator(ledger.origin.person)
+            account.require_operator(ledger.context.person)
         posting = ledger.summary(account_id, subject, PostingSummary)
         if getattr(fact, "in_transit", False) and not posting.received:
             raise errors.NotReversible("this transfer has not been delivered")
@@ -89,7 +89,7 @@ def _refuse(account_id: str, refusal: Refusal) -> Order:
 
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_known()
-        ledger[account_id].require_operator(ledger.origin.person)
+        ledger[account_id].require_operator(ledger.context.person)
         raise refusal
 
     return Order([account_id], decide)

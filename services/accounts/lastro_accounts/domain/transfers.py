@@ -13,12 +13,12 @@ from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.errors import InvalidRequest, Refusal
 from lastro_accounts.domain.account import POSTING, TRANSIT, Ledger, Order, Sent
 from lastro_accounts.domain.postings import post, posting_id
-from lastro_runtime.records import Record
+from lastro_runtime.domain import Record
 
 
 def transfer(account_id: str, to_id: str, amount_cents: int, memo: Memo | None) -> Order:
     def decide(ledger: Ledger) -> None:
-        ledger[account_id].require_debit(amount_cents, ledger.origin.person)
+        ledger[account_id].require_debit(amount_cents, ledger.context.person)
         sent, received = facts.TransferSent(memo=memo), facts.TransferReceived(memo=memo)
         send(ledger, account_id, to_id, amount_cents, sent, received)
 

@@ -10,9 +10,9 @@ from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1.resources_pb2 import REFUND_DECISION_RELEASE
 from lastro_accounts.domain import card_holds, rails
 from lastro_accounts.domain.account import Account, Ledger, Order
-from lastro_runtime.reactor import Reactions
-from lastro_runtime.records import Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.consumers.reactor import Reactions
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.store import EventStore
 
 BOOK = Book.CARD_SETTLEMENT
 Clearing = facts.PurchaseCaptured | facts.PurchaseRefunded
@@ -79,7 +79,7 @@ def _together(orders: Sequence[Order]) -> Order | None:
         for order in orders:
             order.decide(ledger)
 
-    return Order(orders[0].keys, decide, [pair for order in orders for pair in order.threads])
+    return Order(orders[0].keys, decide, [pair for order in orders for pair in order.substreams])
 
 
 def _account(record: Record, fact: Clearing) -> str:

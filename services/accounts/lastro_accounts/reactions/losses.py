@@ -11,9 +11,9 @@ from lastro_accounts.domain import orphans
 from lastro_accounts.domain.account import Account
 from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.store.history import read_since
-from lastro_runtime.reactor import OnLoss
-from lastro_runtime.records import Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.consumers.reactor import OnLoss
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.store import EventStore
 
 
 def mark_orphans(store: EventStore[Account], rail: Catalog) -> OnLoss:

@@ -8,8 +8,8 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_accounts.domain import bank_returns, rails
 from lastro_accounts.domain.account import Account, Order
-from lastro_runtime.reactor import Reactions
-from lastro_runtime.records import Record
+from lastro_runtime.consumers.reactor import Reactions
+from lastro_runtime.domain import Record
 
 _BOOKS = {pb.RAIL_PIX: Book.CONTA_PI, pb.RAIL_BOLETO: Book.BOLETO_SETTLEMENT}
 

@@ -8,10 +8,10 @@ from lastro.ids import PARTITIONS, partition_of
 from lastro_accounts.domain.account import TRANSIT, Account
 from lastro_accounts.domain.redelivery import receive_again
 from lastro_accounts.store.history import read_since
-from lastro_runtime.records import Record
-from lastro_runtime.recovery import state
-from lastro_runtime.store import EventStore
-from lastro_runtime.writer import Writer
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.fencing import state
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.eventstore.writer import Writer
 
 logger = structlog.get_logger()
 

@@ -7,8 +7,8 @@ from lastro.ids import partition_of
 from lastro_accounts.domain import transfers
 from lastro_accounts.domain.account import Account, Order, Sent
 from lastro_accounts.store.shards import Shards
-from lastro_runtime.reactor import Reactions
-from lastro_runtime.records import Record
+from lastro_runtime.consumers.reactor import Reactions
+from lastro_runtime.domain import Record
 
 
 def destination_of(sent: Record) -> int:

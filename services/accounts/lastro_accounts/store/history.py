@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 
 from lastro.errors import ShardUnavailable
 from lastro_accounts.domain.account import Account
-from lastro_runtime.bisection import last_where
-from lastro_runtime.records import Head, Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.bisection import last_where
+from lastro_runtime.eventstore.records import Head
+from lastro_runtime.eventstore.store import EventStore
 
 _CLOCK_SKEW = timedelta(minutes=1)
 

@@ -3,7 +3,7 @@
 from prometheus_client import Gauge
 
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 REFRESH_SECONDS = 5
 

@@ -9,7 +9,7 @@ from lastro.accounts.v1 import peers_pb2 as pb
 from lastro.client.session import Session
 from lastro.errors import Transient
 from lastro.facts.v1.facts_pb2 import ReadChunksRequest
-from lastro_runtime.records import Chunk, Head, decode_chunk
+from lastro_runtime.eventstore.records import Chunk, Head, decode_chunk
 
 PEERS_SERVICE = pb.DESCRIPTOR.services_by_name["PeersService"]
 

@@ -15,8 +15,8 @@ from lastro.brasilia import accounting_date
 from lastro_accounts.domain.account import HOLD, held_change
 from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.domain.profile import PROFILE_FACTS, Profile, evolve_profile
-from lastro_runtime.postgres import Connection, columns
-from lastro_runtime.records import Record
+from lastro_runtime.db.pool import Connection, columns
+from lastro_runtime.domain import Record
 
 CONSUMER = "projections"
 CUSTOMERS = "customers"

@@ -12,8 +12,8 @@ from lastro.people import canonical_person, same_person
 from lastro_accounts.domain.account import Account, new_account
 from lastro_accounts.domain.profile import Profile
 from lastro_accounts.store.projector import CONSUMER, period_of, read_profile
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import EPOCH
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import EPOCH
 
 # The OFFSET keeps the planner from walking every account in order of id instead.
 _CUSTOMERS_ACCOUNTS = """(

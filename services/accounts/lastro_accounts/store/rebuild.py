@@ -14,12 +14,13 @@ from lastro.ids import PARTITIONS
 from lastro_accounts.settings import PROJECTIONS
 from lastro_accounts.store import slices
 from lastro_accounts.store.projector import CONSUMER
-from lastro_runtime import checkpoints, log
-from lastro_runtime.migrate import scripts
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Head
+from lastro_runtime.consumers import checkpoints
+from lastro_runtime.db.admin import Report, connect_all, execute_between_writes
+from lastro_runtime.db.migrate import scripts
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.records import Head
 from lastro_runtime.settings import Schema
-from lastro_runtime.upkeep import Report, connect_all, execute_between_writes
 
 FACTS_PER_SLICE = 100_000
 _FACTS_TO_PAUSE_FOR = 20_000

@@ -13,11 +13,12 @@ from lastro.money import format_reais
 from lastro_accounts.domain.account import Account, Ledger, Order
 from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.store.history import read_since
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import INTERNAL, Record
-from lastro_runtime.recovery import losses, refill
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import INTERNAL, Record
+from lastro_runtime.eventstore.fencing import losses
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.recovery import refill
 from lastro_runtime.recovery.repairs import Refilled, Repairs
-from lastro_runtime.store import EventStore
 
 _MISSING_LEG = "missing-leg:"
 _ENTRIES_SECONDS = 3600
@@ -188,8 +189,10 @@ def _stand_in(name: str, kept: Record, amount_cents: int, refilled: Refilled) ->
 
     lost = PostingLost(account_id=kept.counterparty, amount_cents=amount_cents, posting_id=name)
     return [
-        Order([suspense_id], decide, cause=INTERNAL + _MISSING_LEG + name, origin=refilled.origin),
-        losses.record_all(kept.partition, [lost], refilled.origin),
+        Order(
+            [suspense_id], decide, cause=INTERNAL + _MISSING_LEG + name, context=refilled.context
+        ),
+        losses.record_all(kept.partition, [lost], refilled.context),
     ]
 
 

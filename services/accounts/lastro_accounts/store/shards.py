@@ -17,9 +17,10 @@ from lastro_accounts.domain import lifecycle, transfers
 from lastro_accounts.domain.account import Account
 from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.store.peers import Peer
-from lastro_runtime.records import INTERNAL, Chunk, Head, Origin, Record
-from lastro_runtime.sealed import Sealed
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import INTERNAL, CallContext, Record
+from lastro_runtime.eventstore.records import Chunk, Head
+from lastro_runtime.eventstore.sealed import Sealed
+from lastro_runtime.eventstore.store import EventStore
 
 Argument = TypeVar("Argument")
 Answer = TypeVar("Answer")
@@ -122,7 +123,7 @@ async def _read_losses(store: Shards, shard: int) -> list[bytes]:
 async def _deliver(store: Shards, sent: Record) -> str:
     order = transfers.receive(sent)
     order.cause = INTERNAL + posting_id(sent)
-    order.origin = Origin(sent.caller, sent.person, sent.trace)
+    order.context = CallContext(sent.caller, sent.person, sent.trace)
     answer, _ = await store.submit(order)
     refusal = answer and store.catalog.decode(answer.type, answer.body)
     return refusal.reason if isinstance(refusal, facts.TransferRefused) else ""

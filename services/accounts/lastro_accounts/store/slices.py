@@ -9,9 +9,9 @@ from lastro.brasilia import BRASILIA
 from lastro_accounts.domain.account import HOLD
 from lastro_accounts.domain.profile import PROFILE_FACTS
 from lastro_accounts.store import projector
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import INTERNAL, Record
-from lastro_runtime.upkeep import pipe
+from lastro_runtime.db.admin import pipe
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import INTERNAL, Record
 
 _ENTRIES = f"""
     SELECT effective_time, version, amount_cents, record_time, key,

@@ -6,10 +6,10 @@ from typing import Protocol
 from lastro.bank import Bank
 from lastro.facts.v1 import facts_pb2 as pb
 from lastro.ids import PARTITIONS
-from lastro_runtime.facts_api import FACTS_SERVICE
-from lastro_runtime.records import Head
-from lastro_runtime.sealed import Sealed
-from lastro_runtime.store import EventStore
+from lastro_runtime.eventstore.records import Head
+from lastro_runtime.eventstore.sealed import Sealed
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.facts_api import FACTS_SERVICE
 
 _METHODS = FACTS_SERVICE.methods_by_name
 

@@ -16,10 +16,10 @@ from lastro_audit.store import copies, trees
 from lastro_audit.store.copier import Copier
 from lastro_audit.store.notary import Notary
 from lastro_runtime.clock import Clock
-from lastro_runtime.consumer import Consumer
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Origin
-from lastro_runtime.store import EventStore
+from lastro_runtime.consumers.consumer import Consumer
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.store import EventStore
 
 PATIENCE_SECONDS = 5
 _ORIGIN_PATIENCE_SECONDS = 2
@@ -43,18 +43,18 @@ class Archive:
     bank: Bank
     clock: Clock
 
-    async def record(self, request: Any, origin: Origin, target: str = "") -> None:
+    async def record(self, request: Any, context: CallContext, target: str = "") -> None:
         """Put a read on the trail. If that fails, so does the read."""
         method = type(request).__name__.removesuffix("Request")
-        await self.trail.submit(trail.read(origin, method, target, request.reason))
+        await self.trail.submit(trail.read(context, method, target, request.reason))
 
-    async def require_reader(self, account_id: str, origin: Origin) -> None:
+    async def require_reader(self, account_id: str, context: CallContext) -> None:
         """A customer gets one answer for another's account and for one that does not exist."""
-        if origin.customer:
+        if context.customer:
             await self.catch_up("accounts")  # A permission may just have been revoked.
             async with self.database.connection() as db:
                 permissions = await copies.read_permissions(db, account_id)
-            privacy.access_after(permissions).require_reader(origin)
+            privacy.access_after(permissions).require_reader(context)
 
     def require_log(self, service: str) -> Followed:
         if service not in self.logs:

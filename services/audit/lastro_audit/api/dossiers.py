@@ -14,9 +14,9 @@ from lastro_audit.api.archive import Archive
 from lastro_audit.domain import dossier
 from lastro_audit.domain.dossier import Copied
 from lastro_audit.store.copies import read_keys, read_mentions
-from lastro_runtime.paging import DEFAULT_PAGE_SIZE, decode_token, encode_token, page_size
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Origin
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import CallContext
+from lastro_runtime.rpc.paging import DEFAULT_PAGE_SIZE, decode_token, encode_token, page_size
 
 
 class _Bookmark(NamedTuple):
@@ -32,11 +32,11 @@ class Dossiers:
         self._bank = archive.bank.with_options(timeout_seconds=PATIENCE_SECONDS)
 
     async def get_dossier(
-        self, request: pb.GetDossierRequest, origin: Origin
+        self, request: pb.GetDossierRequest, context: CallContext
     ) -> pb.GetDossierResponse:
         archive, asked = self._archive, request.id.strip()
         after = decode_token(request.page_token, _Bookmark) if request.page_token else None
-        await archive.record(request, origin, asked)
+        await archive.record(request, context, asked)
         if not after:
             await archive.catch_up("accounts", "payments", "reconciler")
         async with archive.database.connection() as db:

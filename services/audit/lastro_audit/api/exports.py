@@ -9,8 +9,8 @@ from lastro.audit.v1 import audit_pb2 as pb
 from lastro.errors import ForkedHistory
 from lastro_audit.api.archive import Archive
 from lastro_audit.store.copies import read_positions
-from lastro_runtime.paging import decode_token, encode_token
-from lastro_runtime.records import Origin, to_fact
+from lastro_runtime.domain import CallContext, to_fact
+from lastro_runtime.rpc.paging import decode_token, encode_token
 
 PAGE_FACTS = 5000
 PAGE_BYTES = 3_000_000
@@ -25,13 +25,13 @@ class Exports:
         self._archive = archive
 
     async def export_facts(
-        self, request: pb.ExportFactsRequest, origin: Origin
+        self, request: pb.ExportFactsRequest, context: CallContext
     ) -> pb.ExportFactsResponse:
         archive, response = self._archive, pb.ExportFactsResponse()
         cursor = decode_token(request.cursor, _Cursor, "cursor") if request.cursor else []
         places = {(service, partition): (at, mark) for service, partition, at, mark in cursor}
         read_count = sum(at for at, _ in places.values())
-        await archive.record(request, origin, f"after {read_count} facts")
+        await archive.record(request, context, f"after {read_count} facts")
         if sum((await archive.sizes()).values()) - read_count < PAGE_FACTS:
             await archive.catch_up()
         sizes, room_bytes = await archive.sizes(), PAGE_BYTES

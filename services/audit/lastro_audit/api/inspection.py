@@ -15,7 +15,7 @@ from lastro_audit.domain.findings import ALTERED, MAX_FAULTS, MISSING, Fault, lo
 from lastro_audit.domain.replay import Replay
 from lastro_audit.domain.sealed import Differences, strays, unseal
 from lastro_audit.store import copies, spans, trees
-from lastro_runtime.sealed import Sealed, read_in_parts
+from lastro_runtime.eventstore.sealed import Sealed, read_in_parts
 
 SLICE_FACTS = 4096
 STALL_SECONDS = 10

@@ -10,8 +10,8 @@ from lastro.audit.errors import CopyDamaged
 from lastro.errors import InvalidRequest
 from lastro_audit.domain import privacy
 from lastro_audit.store import copies, trees
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Record, chain_hash
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Record, chain_hash
 
 _SLICE_FACTS = 1000
 _CACHED_HISTORIES = 100

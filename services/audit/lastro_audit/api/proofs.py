@@ -21,9 +21,15 @@ from lastro_audit.api.masking import Masks, find_outsiders
 from lastro_audit.domain import privacy
 from lastro_audit.store import copies, trees
 from lastro_audit.store.notary import NEWEST
-from lastro_runtime.paging import DEFAULT_PAGE_SIZE, Int64, decode_token, encode_token, page_size
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Origin, Record, to_fact
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import CallContext, Record, to_fact
+from lastro_runtime.rpc.paging import (
+    DEFAULT_PAGE_SIZE,
+    Int64,
+    decode_token,
+    encode_token,
+    page_size,
+)
 
 
 class _Bookmark(NamedTuple):
@@ -38,18 +44,18 @@ class Proofs:
         self._masks = Masks()
 
     async def sign_checkpoint(
-        self, request: pb.SignCheckpointRequest, origin: Origin
+        self, request: pb.SignCheckpointRequest, context: CallContext
     ) -> pb.SignCheckpointResponse:
-        await self._archive.record(request, origin)
+        await self._archive.record(request, context)
         checkpoint = await self._archive.checkpoint_now()
         return pb.SignCheckpointResponse(checkpoint=checkpoint.to_proto())
 
     async def list_checkpoints(
-        self, request: pb.ListCheckpointsRequest, origin: Origin
+        self, request: pb.ListCheckpointsRequest, context: CallContext
     ) -> pb.ListCheckpointsResponse:
         size = min(page_size(request.page_size), DEFAULT_PAGE_SIZE)
         (newest,) = decode_token(token, tuple[Int64]) if (token := request.page_token) else [NEWEST]
-        await self._archive.record(request, origin)
+        await self._archive.record(request, context)
         found = await self._archive.notary.read(newest, size + 1)
         return pb.ListCheckpointsResponse(
             checkpoints=[checkpoint.to_proto() for checkpoint in found[:size]],
@@ -57,17 +63,17 @@ class Proofs:
         )
 
     async def get_inclusion_proof(
-        self, request: pb.GetInclusionProofRequest, origin: Origin
+        self, request: pb.GetInclusionProofRequest, context: CallContext
     ) -> pb.GetInclusionProofResponse:
         archive, service = self._archive, request.fact_id.partition("/")[0]
         if service not in archive.logs or not (
             place := catalog_of(service).locate(request.fact_id)
         ):
             raise InvalidRequest("fact_id must name a fact of a copied log, such as accounts/3/17")
-        await archive.record(request, origin, request.fact_id)
+        await archive.record(request, context, request.fact_id)
         number, (partition, position) = request.checkpoint_number, place
-        if origin.customer:
-            await self._require_own_fact(service, partition, position, origin)
+        if context.customer:
+            await self._require_own_fact(service, partition, position, context)
         checkpoint = await (
             archive.notary.get(number) if number else archive.checkpoint_now(service)
         )
@@ -79,7 +85,7 @@ class Proofs:
         return pb.GetInclusionProofResponse(proof=proof, checkpoint=checkpoint.to_proto())
 
     async def get_consistency_proof(
-        self, request: pb.GetConsistencyProofRequest, origin: Origin
+        self, request: pb.GetConsistencyProofRequest, context: CallContext
     ) -> pb.GetConsistencyProofResponse:
         tree, first, second = (
             (request.service, request.partition),
@@ -89,9 +95,9 @@ class Proofs:
         if first > second:
             raise InvalidRequest("first_size must not be larger than second_size")
         await self._archive.record(
-            request, origin, "{}/{} from {} to {}".format(*tree, first, second)
+            request, context, "{}/{} from {} to {}".format(*tree, first, second)
         )
-        if origin.customer:
+        if context.customer:
             # Proofs between any sizes would give away the hash of any fact.
             for size in (first, second):
                 if not await self._archive.notary.has_signed(tree, size):
@@ -103,13 +109,13 @@ class Proofs:
         return pb.GetConsistencyProofResponse(consistency_path=map(bytes.hex, path))
 
     async def export_account(
-        self, request: pb.ExportAccountRequest, origin: Origin
+        self, request: pb.ExportAccountRequest, context: CallContext
     ) -> pb.ExportAccountResponse:
         archive, account_id = self._archive, resolve_account(request.account_id)
-        await archive.record(request, origin, account_id + (" whole" if request.whole else ""))
-        if request.whole and origin.customer:
+        await archive.record(request, context, account_id + (" whole" if request.whole else ""))
+        if request.whole and context.customer:
             raise BackOfficeOnly(method="ExportAccount with `whole`")
-        await archive.require_reader(account_id, origin)
+        await archive.require_reader(account_id, context)
         if request.page_token:
             mark = decode_token(request.page_token, _Bookmark)
             if mark.account_id != account_id:
@@ -155,7 +161,7 @@ class Proofs:
         )
 
     async def _require_own_fact(
-        self, service: str, partition: int, position: int, origin: Origin
+        self, service: str, partition: int, position: int, context: CallContext
     ) -> None:
         """A customer may have a fact alone only if their export would show it whole."""
         archive = self._archive
@@ -164,7 +170,7 @@ class Proofs:
             raise NotYourAccount
         async with archive.database.connection() as db:
             (record,) = await copies.read_positions(db, service, partition, position, position)
-        await archive.require_reader(record.key, origin)
+        await archive.require_reader(record.key, context)
         async with archive.database.connection() as db:
             if await find_outsiders(db, record.key, await copies.last_version(db, record.key)):
                 raise NamesOtherCustomers

@@ -11,19 +11,22 @@ from lastro.facts.v1 import recovery_pb2 as pb
 from lastro_audit.api.archive import Archive
 from lastro_audit.domain import trail
 from lastro_audit.store import copies, forks, trees
-from lastro_runtime import checkpoints
-from lastro_runtime.chunks import CHUNK_BYTES
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Head, Origin, Record
+from lastro_runtime.consumers import checkpoints
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.eventstore.chunks import CHUNK_BYTES
+from lastro_runtime.eventstore.records import Head
 
 
 class Recovery:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
 
-    async def read_copy(self, request: pb.ReadCopyRequest, origin: Origin) -> pb.ReadCopyResponse:
+    async def read_copy(
+        self, request: pb.ReadCopyRequest, context: CallContext
+    ) -> pb.ReadCopyResponse:
         """A service gets its own facts and no other's, so this is no read for the trail."""
-        tree = origin.caller, request.partition
+        tree = context.caller, request.partition
         async with self._archive.database.connection() as db:
             size = (await trees.read_sizes(db)).get(tree, 0)
             first = request.after_position + 1
@@ -34,12 +37,12 @@ class Recovery:
         return pb.ReadCopyResponse(records=encoded, last_position=size)
 
     async def set_aside_forks(
-        self, request: api.SetAsideForksRequest, origin: Origin
+        self, request: api.SetAsideForksRequest, context: CallContext
     ) -> api.SetAsideForksResponse:
         """Never by itself: whoever can write to an origin's log must not be enough to ask it."""
         database, total = self._archive.database, 0
         for service, (_, _, consumer) in self._archive.logs.items():
-            places = await consumer.read_places(database)
+            places = await consumer.read_offsets(database)
             for partition, loss in (await consumer.feed.find_losses(places)).items():
                 fact = ForkSetAside(
                     service=service,
@@ -49,7 +52,7 @@ class Recovery:
                     loss_id=loss.loss_id,
                     reason=request.reason,
                 )
-                await self._archive.trail.submit(trail.fork_set_aside(origin, fact))
+                await self._archive.trail.submit(trail.fork_set_aside(context, fact))
                 async with database.transaction() as db:
                     stored = await checkpoints.lock(db, consumer.name, [partition])
                     if stored[partition] == places[partition]:

@@ -16,10 +16,10 @@ from lastro.errors import InvalidRequest
 from lastro.ids import partition_of, resolve_account
 from lastro_audit.api.archive import Archive
 from lastro_audit.store import copies, spans
-from lastro_runtime.paging import Int64, Text, decode_token, encode_token, page_size
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import INTERNAL, Origin, Record
-from lastro_runtime.validation import read_time
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import INTERNAL, CallContext, Record
+from lastro_runtime.rpc.paging import Int64, Text, decode_token, encode_token, page_size
+from lastro_runtime.rpc.validation import read_time
 
 _BEGINNING = datetime.min.replace(tzinfo=UTC)
 _END = datetime.max.replace(tzinfo=UTC)
@@ -37,11 +37,11 @@ class Statements:
         self._archive = archive
 
     async def get_balance(
-        self, request: pb.GetBalanceRequest, origin: Origin
+        self, request: pb.GetBalanceRequest, context: CallContext
     ) -> pb.GetBalanceResponse:
         account_id, at_time = resolve_account(request.account_id), _time(request, "at_time")
-        await self._archive.record(request, origin, _period(account_id, None, at_time))
-        await self._archive.require_reader(account_id, origin)
+        await self._archive.record(request, context, _period(account_id, None, at_time))
+        await self._archive.require_reader(account_id, context)
         await self._archive.catch_up("accounts")
         async with self._archive.database.connection() as db:
             complete_time = await copies.complete_time(db, "accounts", partition_of(account_id))
@@ -55,7 +55,7 @@ class Statements:
         )
 
     async def list_entries(
-        self, request: pb.ListEntriesRequest, origin: Origin
+        self, request: pb.ListEntriesRequest, context: CallContext
     ) -> pb.ListEntriesResponse:
         account_id, size = resolve_account(request.account_id), page_size(request.page_size)
         start, end = _time(request, "start_time"), _time(request, "end_time")
@@ -64,8 +64,8 @@ class Statements:
         mark = decode_token(request.page_token, _Bookmark) if request.page_token else None
         if mark and mark.account_id != account_id:
             raise InvalidRequest("page_token belongs to another account")
-        await self._archive.record(request, origin, _period(account_id, start, end))
-        await self._archive.require_reader(account_id, origin)
+        await self._archive.record(request, context, _period(account_id, start, end))
+        await self._archive.require_reader(account_id, context)
         if not mark:
             await self._archive.catch_up("accounts")
         async with self._archive.database.connection() as db:

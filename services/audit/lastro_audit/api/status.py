@@ -7,8 +7,8 @@ from lastro.audit.v1 import audit_pb2 as pb
 from lastro_audit.api.archive import Archive
 from lastro_audit.store import trail
 from lastro_audit.store.notary import NEWEST
-from lastro_runtime.paging import Int64, decode_token, encode_token, page_size
-from lastro_runtime.records import Origin
+from lastro_runtime.domain import CallContext
+from lastro_runtime.rpc.paging import Int64, decode_token, encode_token, page_size
 
 
 class Status:
@@ -33,11 +33,11 @@ class Status:
         return response
 
     async def list_reads(
-        self, request: pb.ListReadsRequest, origin: Origin
+        self, request: pb.ListReadsRequest, context: CallContext
     ) -> pb.ListReadsResponse:
         size = page_size(request.page_size)
         (newest,) = decode_token(token, tuple[Int64]) if (token := request.page_token) else [NEWEST]
-        await self._archive.record(request, origin)
+        await self._archive.record(request, context)
         found = await trail.read_reads(self._archive.database, newest, size + 1)
         return pb.ListReadsResponse(
             reads=[read for _, read in found[:size]],

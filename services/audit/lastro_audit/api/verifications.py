@@ -16,8 +16,8 @@ from lastro_audit.domain import trail
 from lastro_audit.settings import AuditSettings
 from lastro_audit.store import metrics
 from lastro_audit.store.trail import last_verification
-from lastro_runtime.records import Origin
-from lastro_runtime.validation import read_time
+from lastro_runtime.domain import CallContext
+from lastro_runtime.rpc.validation import read_time
 
 _PROGRESS_SECONDS = 0.25
 
@@ -32,7 +32,7 @@ class Verifications:
         self._start_time = archive.clock.now()
 
     async def verify_logs(
-        self, request: api.VerifyLogsRequest, origin: Origin
+        self, request: api.VerifyLogsRequest, context: CallContext
     ) -> AsyncIterator[api.VerifyLogsResponse]:
         archive, earlier = self._archive, []
         services = sorted(set(request.services) or archive.logs)
@@ -42,8 +42,8 @@ class Verifications:
             read_time(request.earlier_checkpoint.sign_time, "earlier_checkpoint.sign_time")
             earlier.append(Checkpoint.from_proto(request.earlier_checkpoint))
             earlier[0].check(archive.notary.keyring.trusted)
-        await archive.record(request, origin, " ".join(services))
-        async for response in self._verify(services, earlier, origin):
+        await archive.record(request, context, " ".join(services))
+        async for response in self._verify(services, earlier, context):
             yield response
 
     async def keep_watch(self) -> None:
@@ -53,7 +53,7 @@ class Verifications:
         metrics.FINDINGS.set(last.finding_count if last else 0)
         metrics.VERIFICATION_TIME.set(last_time.timestamp())
         if last_time < self._last_night() and not self._turn.locked():
-            async for _ in self._verify(sorted(self._archive.logs), [], Origin("audit")):
+            async for _ in self._verify(sorted(self._archive.logs), [], CallContext("audit")):
                 pass
 
     def _last_night(self) -> datetime:
@@ -61,7 +61,7 @@ class Verifications:
         return start_of(accounting_date(self._archive.clock.now() - hour)) + hour
 
     async def _verify(
-        self, services: Sequence[str], earlier: list[Checkpoint], origin: Origin
+        self, services: Sequence[str], earlier: list[Checkpoint], context: CallContext
     ) -> AsyncIterator[api.VerifyLogsResponse]:
         run = Run(self._archive, self._settings.verify_facts_per_second)
 
@@ -69,7 +69,7 @@ class Verifications:
             async with self._turn:
                 result = await run.verify(services, earlier)
                 whole = len(services) == len(self._archive.logs)
-                await self._archive.trail.submit(trail.verified(origin, result, whole=whole))
+                await self._archive.trail.submit(trail.verified(context, result, whole=whole))
             if whole:
                 metrics.FINDINGS.set(result.finding_count)
             report = logger.info if result.ok else logger.critical

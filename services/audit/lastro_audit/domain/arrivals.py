@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from lastro.ids import partition_of
 from lastro_audit.domain.findings import ALTERED, MISSING, ChainBroken, Fault
-from lastro_runtime.records import Record, chain_hash
+from lastro_runtime.domain import Record, chain_hash
 
 Link = tuple[int, bytes]
 """A version of a key, and its hash."""

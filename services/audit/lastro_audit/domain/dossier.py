@@ -8,7 +8,7 @@ from lastro.audit.catalog import catalog_of
 from lastro.audit.v1 import resources_pb2 as pb
 from lastro.payments.v1 import resources_pb2 as payments
 from lastro.payments.v1.facts_pb2 import PaymentTransitioned
-from lastro_runtime.records import Record, to_fact
+from lastro_runtime.domain import Record, to_fact
 
 # Audit's own reading of the Pix rules: it must not inherit a mistake from the service it checks.
 BLOCK_LIMIT = timedelta(hours=72)

@@ -9,8 +9,7 @@ from lastro.accounts.v1.facts_pb2 import AccountOpened, PermissionGranted, Permi
 from lastro.errors import InvalidRequest
 from lastro.people import person_key
 from lastro.tax_ids import clean_tax_id
-from lastro_runtime.access import Access
-from lastro_runtime.records import INTERNAL, Record
+from lastro_runtime.domain import INTERNAL, Access, Record
 
 WITHHELD = "(withheld)"
 

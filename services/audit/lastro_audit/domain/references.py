@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from lastro.facts.catalog import Catalog
-from lastro_runtime.records import Record
+from lastro_runtime.domain import Record
 
 _FIELDS = ("payment_id", "reference", "original_id", "rail_reference", "memo.rail_reference")
 # No rail posts these.

@@ -7,8 +7,7 @@ from google.protobuf.message import Message
 from lastro.audit.catalog import AUDIT
 from lastro.audit.v1.facts_pb2 import ForkSetAside, ReadRecorded, VerificationFinished
 from lastro.audit.v1.resources_pb2 import Verification
-from lastro_runtime.records import INTERNAL, Origin
-from lastro_runtime.unit import Command, Model
+from lastro_runtime.domain import INTERNAL, CallContext, Command, Model
 
 READS = "reads-0"
 VERIFICATIONS = "verifications-1"
@@ -18,26 +17,26 @@ TRAIL = Model[None](AUDIT, None, lambda _: None, lambda *_: None)
 """Nothing here is ever refused, so no state is kept."""
 
 
-def read(origin: Origin, method: str, target: str, reason: str) -> Command[None]:
+def read(context: CallContext, method: str, target: str, reason: str) -> Command[None]:
     fact = ReadRecorded(reason=reason, method=method, target=target)
-    return _append(READS, fact, origin, subject=method, counterparty=target)
+    return _append(READS, fact, context, subject=method, counterparty=target)
 
 
-def verified(origin: Origin, verification: Verification, *, whole: bool) -> Command[None]:
+def verified(context: CallContext, verification: Verification, *, whole: bool) -> Command[None]:
     fact = VerificationFinished(verification=verification)
-    return _append(VERIFICATIONS, fact, origin, subject="whole" if whole else "part")
+    return _append(VERIFICATIONS, fact, context, subject="whole" if whole else "part")
 
 
-def fork_set_aside(origin: Origin, fact: ForkSetAside) -> Command[None]:
-    return _append(FORKS, fact, origin, subject=fact.service)
+def fork_set_aside(context: CallContext, fact: ForkSetAside) -> Command[None]:
+    return _append(FORKS, fact, context, subject=fact.service)
 
 
 def _append(
-    key: str, fact: Message, origin: Origin, subject: str, counterparty: str = ""
+    key: str, fact: Message, context: CallContext, subject: str, counterparty: str = ""
 ) -> Command[None]:
     return Command(
         [key],
         lambda unit: unit.record(key, fact, subject=subject, counterparty=counterparty),
         cause=INTERNAL + uuid4().hex,
-        origin=origin,
+        context=context,
     )

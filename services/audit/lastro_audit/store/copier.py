@@ -14,8 +14,8 @@ from lastro_audit.domain.findings import ChainBroken
 from lastro_audit.domain.references import reference_of
 from lastro_audit.domain.replay import TILE_HEIGHT
 from lastro_audit.store import copies, metrics, spans, trees
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Record
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Record
 
 
 class Copier:

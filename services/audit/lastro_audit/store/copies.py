@@ -9,9 +9,10 @@ from lastro.audit.errors import CopyDamaged
 from lastro.ids import partition_of
 from lastro_audit.domain.arrivals import Link
 from lastro_audit.domain.dossier import Copied
-from lastro_runtime.postgres import Connection, columns
-from lastro_runtime.records import EPOCH, RECORD_WIDTH, Record
-from lastro_runtime.sealed import Sealed, seal
+from lastro_runtime.db.pool import Connection, columns
+from lastro_runtime.domain import EPOCH, Record
+from lastro_runtime.eventstore.records import RECORD_WIDTH
+from lastro_runtime.eventstore.sealed import Sealed, seal
 
 MAX_DOSSIER_FACTS = 10_000
 

@@ -2,7 +2,7 @@
 
 from lastro.audit.merkle import Frontier, peaks_of
 from lastro_audit.store import trees
-from lastro_runtime.postgres import Connection
+from lastro_runtime.db.pool import Connection
 
 SIGNING_LOCK = "SELECT pg_advisory_xact_lock(hashtext('lastro checkpoints'))"
 

@@ -11,7 +11,7 @@ from lastro.audit.errors import BadEvidence, CopyDamaged, NotInAudit
 from lastro_audit.domain.keyring import Keyring
 from lastro_audit.store import forks, metrics, trees
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Connection, Database
+from lastro_runtime.db.pool import Connection, Database
 
 NEWEST = 2**63 - 1
 logger = structlog.get_logger()

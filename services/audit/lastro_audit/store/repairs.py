@@ -1,8 +1,8 @@
 """One log's copy can be ahead of another's, and so name facts that audit never copied."""
 
 from lastro.facts.v1.recovery_pb2 import Testimony
-from lastro_runtime.postgres import Database
-from lastro_runtime.recovery import witnesses
+from lastro_runtime.db.pool import Database
+from lastro_runtime.eventstore.fencing import witnesses
 from lastro_runtime.recovery.repairs import Repairs
 
 _RECENT_COPIES = f"""trees, LATERAL (

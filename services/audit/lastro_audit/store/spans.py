@@ -8,8 +8,8 @@ from typing import NamedTuple
 from lastro.audit.errors import CopyDamaged
 from lastro.ids import partition_of
 from lastro_audit.store.copies import read_versions
-from lastro_runtime.postgres import Connection, columns
-from lastro_runtime.records import Record
+from lastro_runtime.db.pool import Connection, columns
+from lastro_runtime.domain import Record
 
 FAN = 100
 _LENGTHS = FAN, FAN**2, FAN**3

@@ -4,7 +4,7 @@ from lastro.audit.v1.facts_pb2 import ReadRecorded, VerificationFinished
 from lastro.audit.v1.resources_pb2 import Read, Verification
 from lastro.ids import partition_of
 from lastro_audit.domain.trail import READS, VERIFICATIONS
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 
 async def read_reads(database: Database, newest: int, count: int) -> list[tuple[int, Read]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from lastro.audit.errors import CopyDamaged
 from lastro.audit.merkle import Frontier, Node, Range, join, node_hash, peaks_of
 from lastro_audit.domain.replay import TILE_HEIGHT
-from lastro_runtime.postgres import Connection, columns
+from lastro_runtime.db.pool import Connection, columns
 
 Tree = tuple[str, int]
 """A service, and a partition of its log."""

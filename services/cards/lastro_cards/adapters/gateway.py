@@ -15,10 +15,10 @@ from lastro.tls import Identity
 from lastro_cards.settings import CardsSettings
 from lastro_rails.errors import Malformed
 from lastro_rails.iso8583 import Fields, FrameWriter, Request, Response, Unacceptable, read_frames
-from lastro_runtime import tracing
-from lastro_runtime.records import Origin
-from lastro_runtime.server import require_loopback, split_address
-from lastro_runtime.tls import listener_context
+from lastro_runtime.addresses import require_loopback, split_address
+from lastro_runtime.domain import CallContext
+from lastro_runtime.rpc.tls import listener_context
+from lastro_runtime.telemetry import tracing
 
 MAX_CONNECTIONS = 64
 MAX_IN_FLIGHT = 2_000
@@ -97,7 +97,7 @@ class Gateway:
     async def _reply(self, request: Request, fields: Fields, writer: FrameWriter) -> None:
         clock = asyncio.get_running_loop().time
         started, code = clock(), "none"
-        span = tracing.tracer.serve(f"card {request.kind}", Origin())
+        span = tracing.tracer.serve(f"card {request.kind}", CallContext())
         # Without the log, nobody knows what another replica has answered to the same message.
         # So a failure gets silence, and the network repeats or reverses.
         try:

@@ -25,11 +25,12 @@ from lastro_cards.domain.spending import day_of
 from lastro_cards.domain.steps import Charge, step_cause
 from lastro_cards.settings import CardsSettings
 from lastro_rails.iso8583 import Balances, Code, Kind, Request, Response
-from lastro_runtime import log, tracing
-from lastro_runtime.records import Record
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.cache import decode_own
+from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.service import Service
-from lastro_runtime.states import decode_own
-from lastro_runtime.store import EventStore
+from lastro_runtime.telemetry import tracing
 
 CODES = {
     resources.DECLINE_REASON_INSUFFICIENT_FUNDS: Code.INSUFFICIENT_FUNDS,

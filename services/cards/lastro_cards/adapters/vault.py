@@ -9,7 +9,7 @@ from lastro.errors import Unavailable
 from lastro_cards.adapters import numbers
 from lastro_cards.adapters.keyring import read_keys
 from lastro_cards.settings import CardsSettings
-from lastro_runtime.postgres import Connection, Database, columns
+from lastro_runtime.db.pool import Connection, Database, columns
 
 ROTATION_SIZE = 1000
 _MAX_DRAWS = 100

@@ -14,9 +14,9 @@ from lastro_cards.adapters.vault import Vault
 from lastro_cards.api.people import People
 from lastro_cards.domain import lifecycle
 from lastro_cards.domain.card import Card, Order
-from lastro_runtime.commands import stamp
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.handlers import bind_request_id
 
 SERVICE = pb.DESCRIPTOR.services_by_name["CardsService"]
 Response = TypeVar("Response", bound=Message)
@@ -28,69 +28,71 @@ class Commands:
         self._vault = vault
         self._people = people
 
-    async def issue_card(self, request: pb.IssueCardRequest, origin: Origin) -> Message:
+    async def issue_card(self, request: pb.IssueCardRequest, context: CallContext) -> Message:
         request.account_id = account_id = resolve_account(request.account_id)
-        account = await self._people.account_to_use(account_id, origin, "DEBIT")
+        account = await self._people.account_to_use(account_id, context, "DEBIT")
         token = derive_token(account_id, request.request_id, beside=account_id)
         # The number comes first. One whose card is then refused is never shown, and never works.
         order = lifecycle.issue(
             token, account, await self._vault.assign_number(token), request.limits
         )
-        response, record = await self._submit(order, request, origin, pb.IssueCardResponse)
+        response, record = await self._submit(order, request, context, pb.IssueCardResponse)
         issued = facts.CardIssued.FromString(record.body)
         response.kind, response.last_four = issued.kind, issued.last_four
         response.expiry_month = issued.expiry_month
         return response
 
-    async def replace_card(self, request: pb.ReplaceCardRequest, origin: Origin) -> Message:
+    async def replace_card(self, request: pb.ReplaceCardRequest, context: CallContext) -> Message:
         token = request.card_token
-        account = await self._people.account_of_card(token, origin, "DEBIT")
+        account = await self._people.account_of_card(token, context, "DEBIT")
         new_token = derive_token(token, "replacement", beside=token)
         order = lifecycle.replace(
             token, new_token, account, await self._vault.assign_number(new_token)
         )
-        response, _ = await self._submit(order, request, origin, pb.ReplaceCardResponse)
+        response, _ = await self._submit(order, request, context, pb.ReplaceCardResponse)
         response.replacement_card_token = new_token
         return response
 
-    async def freeze_card(self, request: pb.FreezeCardRequest, origin: Origin) -> Message:
+    async def freeze_card(self, request: pb.FreezeCardRequest, context: CallContext) -> Message:
         token = request.card_token
-        order = lifecycle.freeze(token, await self._account_if_named(token, origin))
-        return await self._change(order, request, origin, pb.FreezeCardResponse)
+        order = lifecycle.freeze(token, await self._account_if_named(token, context))
+        return await self._change(order, request, context, pb.FreezeCardResponse)
 
-    async def unfreeze_card(self, request: pb.UnfreezeCardRequest, origin: Origin) -> Message:
+    async def unfreeze_card(self, request: pb.UnfreezeCardRequest, context: CallContext) -> Message:
         token = request.card_token
-        order = lifecycle.unfreeze(token, await self._account_if_named(token, origin))
-        return await self._change(order, request, origin, pb.UnfreezeCardResponse)
+        order = lifecycle.unfreeze(token, await self._account_if_named(token, context))
+        return await self._change(order, request, context, pb.UnfreezeCardResponse)
 
-    async def set_card_limits(self, request: pb.SetCardLimitsRequest, origin: Origin) -> Message:
+    async def set_card_limits(
+        self, request: pb.SetCardLimitsRequest, context: CallContext
+    ) -> Message:
         token = request.card_token
-        account = await self._account_if_named(token, origin)
+        account = await self._account_if_named(token, context)
         order = lifecycle.set_limits(token, account, request.limits)
-        return await self._change(order, request, origin, pb.SetCardLimitsResponse)
+        return await self._change(order, request, context, pb.SetCardLimitsResponse)
 
-    async def cancel_card(self, request: pb.CancelCardRequest, origin: Origin) -> Message:
+    async def cancel_card(self, request: pb.CancelCardRequest, context: CallContext) -> Message:
         token = request.card_token
-        order = lifecycle.cancel(token, await self._account_if_named(token, origin))
-        return await self._change(order, request, origin, pb.CancelCardResponse)
+        order = lifecycle.cancel(token, await self._account_if_named(token, context))
+        return await self._change(order, request, context, pb.CancelCardResponse)
 
-    async def _account_if_named(self, token: str, origin: Origin) -> Account | None:
+    async def _account_if_named(self, token: str, context: CallContext) -> Account | None:
         """With no person to check, a card can be stopped while accounts is down."""
         check_token(token)
-        if not origin.person:
+        if not context.person:
             return None
-        return await self._people.account_of_card(token, origin, "MANAGE")
+        return await self._people.account_of_card(token, context, "MANAGE")
 
     async def _change(
-        self, order: Order, request: Message, origin: Origin, make: Callable[..., Message]
+        self, order: Order, request: Message, context: CallContext, make: Callable[..., Message]
     ) -> Message:
-        response, _ = await self._submit(order, request, origin, make)
+        response, _ = await self._submit(order, request, context, make)
         return response
 
     async def _submit(
-        self, order: Order, request: Message, origin: Origin, make: Callable[..., Response]
+        self, order: Order, request: Message, context: CallContext, make: Callable[..., Response]
     ) -> tuple[Response, Record]:
-        record, replayed = await self._store.submit(stamp(order, request, origin))
+        record, replayed = await self._store.submit(bind_request_id(order, request, context))
         if record is None:
             raise RuntimeError("a request must record a fact or be refused")
         return make(card_token=record.key, version=record.version, replayed=replayed), record

@@ -12,8 +12,8 @@ from lastro_cards.api.views import card_view, purchase_view
 from lastro_cards.domain.spending import day_of, total_on
 from lastro_cards.store.queries import FIRST_PLACE, LAST_PLACE, Place, Queries
 from lastro_runtime.clock import Clock
-from lastro_runtime.paging import decode_token, encode_token, page_size
-from lastro_runtime.records import Origin
+from lastro_runtime.domain import CallContext
+from lastro_runtime.rpc.paging import decode_token, encode_token, page_size
 
 
 class Reads:
@@ -22,16 +22,18 @@ class Reads:
         self._people = people
         self._clock = clock
 
-    async def get_card(self, request: pb.GetCardRequest, origin: Origin) -> pb.GetCardResponse:
+    async def get_card(
+        self, request: pb.GetCardRequest, context: CallContext
+    ) -> pb.GetCardResponse:
         (card,) = await self._view_cards([check_token(request.card_token)])
-        await self._people.require_reader(card.account_id, origin)
+        await self._people.require_reader(card.account_id, context)
         return pb.GetCardResponse(card=card)
 
     async def list_cards(
-        self, request: pb.ListCardsRequest, origin: Origin
+        self, request: pb.ListCardsRequest, context: CallContext
     ) -> pb.ListCardsResponse:
         account_id, size = resolve_account(request.account_id), page_size(request.page_size)
-        await self._people.require_reader(account_id, origin)
+        await self._people.require_reader(account_id, context)
         after = decode_token(request.page_token, Place) if request.page_token else FIRST_PLACE
         places = await self._queries.find_cards(account_id, after, size + 1)
         return pb.ListCardsResponse(
@@ -40,51 +42,51 @@ class Reads:
         )
 
     async def get_purchase(
-        self, request: pb.GetPurchaseRequest, origin: Origin
+        self, request: pb.GetPurchaseRequest, context: CallContext
     ) -> pb.GetPurchaseResponse:
         token = check_token(request.card_token)
-        if origin.customer:
-            await self._people.require_reader(await self._account_of(token, origin), origin)
+        if context.customer:
+            await self._people.require_reader(await self._account_of(token, context), context)
         name = token, purchase_of(request.purchase_reference)
-        (thread,) = await self._queries.read_purchases([name])
-        if not thread:
+        (substream,) = await self._queries.read_purchases([name])
+        if not substream:
             raise PurchaseNotFound(card_token=request.card_token)
-        return pb.GetPurchaseResponse(purchase=purchase_view(thread))
+        return pb.GetPurchaseResponse(purchase=purchase_view(substream))
 
     async def list_purchases(
-        self, request: pb.ListPurchasesRequest, origin: Origin
+        self, request: pb.ListPurchasesRequest, context: CallContext
     ) -> pb.ListPurchasesResponse:
         size = page_size(request.page_size)
         places = await self._queries.find_purchases(
             decode_token(request.page_token, Place) if request.page_token else LAST_PLACE,
             size + 1,
-            await self._accounts_to_search(request, origin),
+            await self._accounts_to_search(request, context),
             card_token=request.card_token,
             reference=purchase_of(request.purchase_reference) or request.purchase_reference,
             flagged=request.flagged,
         )
-        threads = await self._queries.read_purchases([place[1:] for place in places[:size]])
+        substreams = await self._queries.read_purchases([place[1:] for place in places[:size]])
         return pb.ListPurchasesResponse(
-            purchases=map(purchase_view, threads), next_page_token=_next_page(places, size)
+            purchases=map(purchase_view, substreams), next_page_token=_next_page(places, size)
         )
 
     async def _accounts_to_search(
-        self, request: pb.ListPurchasesRequest, origin: Origin
+        self, request: pb.ListPurchasesRequest, context: CallContext
     ) -> list[str] | None:
         """None for all."""
         if request.account_id:
             account_id = resolve_account(request.account_id)
         elif request.card_token:  # The account's index serves its cards too.
-            account_id = await self._account_of(check_token(request.card_token), origin)
+            account_id = await self._account_of(check_token(request.card_token), context)
         else:
-            return await self._people.accounts_of_customer(origin) if origin.customer else None
-        await self._people.require_reader(account_id, origin)
+            return await self._people.accounts_of_customer(context) if context.customer else None
+        await self._people.require_reader(account_id, context)
         return [account_id]
 
-    async def _account_of(self, token: str, origin: Origin) -> str:
+    async def _account_of(self, token: str, context: CallContext) -> str:
         """Empty for the token of an unknown number, whose purchases are no customer's."""
         ((card, _),) = await self._queries.read_cards([token])
-        return card.require_issued().account_id if origin.customer else card.account_id
+        return card.require_issued().account_id if context.customer else card.account_id
 
     async def _view_cards(self, tokens: Sequence[str]) -> list[resources.Card]:
         today, cards = day_of(self._clock.now()), await self._queries.read_cards(tokens)

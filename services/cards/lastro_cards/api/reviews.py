@@ -8,11 +8,10 @@ from lastro.ids import resolve_account
 from lastro_cards.domain import reviews
 from lastro_cards.domain.card import Card
 from lastro_cards.store.reviews import find_reviews, read_review
-from lastro_runtime.access import Access
-from lastro_runtime.commands import stamp
-from lastro_runtime.paging import Text, decode_token, encode_token, page_size
-from lastro_runtime.records import EPOCH, Origin
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import EPOCH, Access, CallContext
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.handlers import bind_request_id
+from lastro_runtime.rpc.paging import Text, decode_token, encode_token, page_size
 
 
 class Reviews:
@@ -21,7 +20,7 @@ class Reviews:
         self._accounts = bank.accounts
 
     async def list_refund_reviews(
-        self, request: pb.ListRefundReviewsRequest, _: Origin
+        self, request: pb.ListRefundReviewsRequest, _: CallContext
     ) -> pb.ListRefundReviewsResponse:
         size, after = page_size(request.page_size), (EPOCH, "")
         if request.page_token:
@@ -41,14 +40,14 @@ class Reviews:
         return response
 
     async def review_refund(
-        self, request: pb.ReviewRefundRequest, origin: Origin
+        self, request: pb.ReviewRefundRequest, context: CallContext
     ) -> pb.ReviewRefundResponse:
         refund = await read_review(self._store.database, request.review_id)
-        if origin.person:
+        if context.person:
             found = await self._accounts.get_account(account_id=refund.account_id)
-            Access.of_account(found.account).require_operator(origin.person)
+            Access.of_account(found.account).require_operator(context.person)
         order = reviews.review(refund, request.decision, request.reason)
-        record, replayed = await self._store.submit(stamp(order, request, origin))
+        record, replayed = await self._store.submit(bind_request_id(order, request, context))
         if record is None:
             raise RuntimeError("a request must record a fact or be refused")
         return pb.ReviewRefundResponse(

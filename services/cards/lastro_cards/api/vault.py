@@ -8,8 +8,8 @@ from lastro_cards.adapters.vault import Vault
 from lastro_cards.api.people import People
 from lastro_cards.domain import lifecycle
 from lastro_cards.domain.card import Card
-from lastro_runtime.records import INTERNAL, Origin
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import INTERNAL, CallContext
+from lastro_runtime.eventstore.store import EventStore
 
 VAULT_SERVICE = pb.DESCRIPTOR.services_by_name["CardVaultService"]
 
@@ -24,15 +24,15 @@ class VaultApi:
         self._reveal_callers = reveal_callers
 
     async def reveal_card(
-        self, request: pb.RevealCardRequest, origin: Origin
+        self, request: pb.RevealCardRequest, context: CallContext
     ) -> pb.RevealCardResponse:
-        if origin.caller not in self._reveal_callers:
-            raise RevealNotAllowed(caller=origin.caller)
+        if context.caller not in self._reveal_callers:
+            raise RevealNotAllowed(caller=context.caller)
         token = request.card_token
-        account = await self._people.account_of_card(token, origin, "DEBIT")
+        account = await self._people.account_of_card(token, context, "DEBIT")
         # It takes no request id: a replay would show the number again without a record.
         order = lifecycle.reveal(token, account)
-        order.cause, order.origin = f"{INTERNAL}reveal:{uuid4().hex}", origin
+        order.cause, order.context = f"{INTERNAL}reveal:{uuid4().hex}", context
         await self._store.submit(order)
         card, _ = await self._store.read_state(token)
         number = await self._vault.reveal(token)
@@ -44,7 +44,9 @@ class VaultApi:
             security_code=self._vault.security_code(token),
         )
 
-    async def rotate_vault(self, _: pb.RotateVaultRequest, __: Origin) -> pb.RotateVaultResponse:
+    async def rotate_vault(
+        self, _: pb.RotateVaultRequest, __: CallContext
+    ) -> pb.RotateVaultResponse:
         rotated, remaining = await self._vault.rotate()
         return pb.RotateVaultResponse(
             key_id=self._vault.key.id, rotated=rotated, remaining=remaining

@@ -11,7 +11,7 @@ from lastro.cards.v1 import resources_pb2 as resources
 from lastro_cards.domain.card import Card
 from lastro_cards.domain.purchase import Purchase, evolve
 from lastro_cards.domain.spending import Spending
-from lastro_runtime.records import Record
+from lastro_runtime.domain import Record
 
 
 def card_view(card: Card, version: int, today: str, spent: Spending) -> resources.Card:
@@ -33,11 +33,11 @@ def card_view(card: Card, version: int, today: str, spent: Spending) -> resource
     )
 
 
-def purchase_view(thread: Sequence[tuple[Record, Message]]) -> resources.Purchase:
-    purchase, (first, _) = Purchase(), thread[0]
-    for record, fact in thread:
+def purchase_view(substream: Sequence[tuple[Record, Message]]) -> resources.Purchase:
+    purchase, (first, _) = Purchase(), substream[0]
+    for record, fact in substream:
         purchase = evolve(purchase, record, fact)
-    story: list[Any] = [fact for _, fact in thread]
+    story: list[Any] = [fact for _, fact in substream]
     held_cents = sum(each.open_cents for each in purchase.approved)
     return resources.Purchase(
         card_token=first.key,
@@ -50,7 +50,7 @@ def purchase_view(thread: Sequence[tuple[Record, Message]]) -> resources.Purchas
         captured_cents=purchase.captured_cents,
         refunded_cents=purchase.refunded_cents,
         create_time=first.record_time,
-        steps=[_step(*each) for each in thread],
+        steps=[_step(*each) for each in substream],
     )
 
 

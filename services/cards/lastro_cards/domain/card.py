@@ -1,4 +1,4 @@
-"""A card's state. Each purchase lives in a thread, so the state does not grow with history."""
+"""A card's state. Each purchase lives in a substream, so the state does not grow with history."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,8 +14,7 @@ from lastro.cards.v1 import resources_pb2 as resources
 from lastro.people import person_key
 from lastro_cards.domain.purchase import PURCHASES
 from lastro_cards.domain.spending import Spending, day_of
-from lastro_runtime.records import Record
-from lastro_runtime.unit import Command, Model, Summarizer, Unit
+from lastro_runtime.domain import Command, Model, Record, Summarizer, UnitOfWork
 
 ACTIVE = resources.CARD_STATE_ACTIVE
 FROZEN = resources.CARD_STATE_FROZEN
@@ -120,7 +119,7 @@ def _spend(spending: Spending, record: Record, fact: Message) -> Spending:
     return spending
 
 
-Wallet = Unit[Card]
+Wallet = UnitOfWork[Card]
 Order = Command[Card]
 WALLET = Model(
     CARDS,

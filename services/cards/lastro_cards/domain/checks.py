@@ -7,7 +7,7 @@ from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
 from lastro_cards.domain.card import ACTIVE, CANCELLED, EXPIRED, FROZEN, WRONG_DETAILS, Card, Order
 from lastro_cards.domain.steps import Charge, Step, take_step
-from lastro_runtime.access import Access
+from lastro_runtime.domain import Access
 
 MAX_WRONG_IN_A_ROW = 5
 MAX_WRONG_IN_ALL = 20

@@ -16,8 +16,7 @@ from lastro.cards.v1 import resources_pb2 as resources
 from lastro.people import same_person
 from lastro_cards.domain.card import ACTIVE, CANCELLED, EXPIRED, FROZEN, Order, Wallet
 from lastro_cards.domain.spending import day_of
-from lastro_runtime.access import Access
-from lastro_runtime.records import INTERNAL, Origin
+from lastro_runtime.domain import INTERNAL, Access, CallContext
 
 VALID_YEARS = 5
 MAX_REPLACEMENTS_IN_A_MONTH = 100
@@ -64,19 +63,19 @@ def cancel(token: str, account: accounts.Account | None) -> Order:
 
 
 def cancel_with_account(token: str) -> Order:
-    return _cancel_unasked(token, "account closed", Origin("accounts"))
+    return _cancel_unasked(token, "account closed", CallContext("accounts"))
 
 
 def cancel_without_number(token: str) -> Order:
-    return _cancel_unasked(token, "number lost", Origin("cards"))
+    return _cancel_unasked(token, "number lost", CallContext("cards"))
 
 
-def _cancel_unasked(token: str, why: str, origin: Origin) -> Order:
+def _cancel_unasked(token: str, why: str, context: CallContext) -> Order:
     def decide(wallet: Wallet) -> None:
         if wallet[token].state != CANCELLED:
             wallet.record(token, facts.CardCancelled())
 
-    return Order([token], decide, cause=INTERNAL + why, origin=origin)
+    return Order([token], decide, cause=INTERNAL + why, context=context)
 
 
 def reveal(token: str, account: accounts.Account) -> Order:
@@ -103,19 +102,19 @@ def _change(token: str, account: accounts.Account | None, fact: Message, *allowe
 
 
 def _require_spender(wallet: Wallet, account: accounts.Account) -> None:
-    Access.of_account(account).require_permission(wallet.origin.person, accounts.PERMISSION_DEBIT)
+    Access.of_account(account).require_permission(wallet.context.person, accounts.PERMISSION_DEBIT)
 
 
 def _require_manager(wallet: Wallet, token: str, account: accounts.Account) -> None:
     """Whoever may spend also manages the cards that they issued."""
-    access, person = Access.of_account(account), wallet.origin.person
+    access, person = Access.of_account(account), wallet.context.person
     is_own = same_person(wallet[token].person, person)
     if not (is_own and access.allows(person, accounts.PERMISSION_DEBIT)):
         access.require_permission(person, accounts.PERMISSION_MANAGE)
 
 
 def _is_holder(wallet: Wallet, account: accounts.Account) -> bool:
-    return same_person(wallet.origin.person, account.holder.tax_id)
+    return same_person(wallet.context.person, account.holder.tax_id)
 
 
 def _require_state(wallet: Wallet, token: str, *allowed: int) -> None:

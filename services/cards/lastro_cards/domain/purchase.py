@@ -11,8 +11,7 @@ from lastro.cards.references import STAND_IN_MARK, split_hold_reference
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1.resources_pb2 import DECLINE_REASON_DECLINED_BY_NETWORK
 from lastro_cards.domain.spending import day_of
-from lastro_runtime.records import Record
-from lastro_runtime.unit import Summarizer
+from lastro_runtime.domain import Record, Summarizer
 
 MAX_OPEN_AUTHORIZATIONS = 1000
 _MAX_REMEMBERED = 1000

@@ -10,9 +10,9 @@ from lastro.cards.v1.resources_pb2 import Merchant
 from lastro_cards.domain.card import Card, Order, Wallet
 from lastro_cards.domain.purchase import Purchase
 from lastro_cards.domain.spending import day_of
-from lastro_runtime.records import INTERNAL, Origin
+from lastro_runtime.domain import INTERNAL, CallContext
 
-NETWORK = Origin("card-network")
+NETWORK = CallContext("card-network")
 PurchaseFact = (
     facts.AuthorizationAttempted
     | facts.AuthorizationApproved

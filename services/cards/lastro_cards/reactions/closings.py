@@ -9,9 +9,9 @@ from lastro.cards.v1.facts_pb2 import CardIssued
 from lastro_cards.domain import lifecycle
 from lastro_cards.domain.card import Card, Order
 from lastro_cards.store.queries import FIRST_PLACE, Queries
-from lastro_runtime.reactor import Reactions
-from lastro_runtime.records import Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.consumers.reactor import Reactions
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.store import EventStore
 
 _PAGE_SIZE = 500
 _MAX_LOOKUPS_AT_ONCE = 8

@@ -11,9 +11,9 @@ from lastro.errors import RequestIdReused
 from lastro_cards.domain import authorizations
 from lastro_cards.domain.card import Card
 from lastro_cards.domain.steps import Charge
-from lastro_runtime.reactor import Reactions
-from lastro_runtime.records import Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.consumers.reactor import Reactions
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.store import EventStore
 
 
 def reactions(store: EventStore[Card], validity: timedelta) -> Reactions[Card]:

@@ -6,8 +6,8 @@ from lastro_cards.domain import authorizations
 from lastro_cards.domain.card import Card, Order
 from lastro_cards.store.queries import Queries
 from lastro_runtime.clock import Clock
-from lastro_runtime.records import Origin
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.store import EventStore
 
 SWEEP_SECONDS = 0.5
 _SWEEP_SIZE = 1000
@@ -27,5 +27,5 @@ def _give_up(hold_reference: str, approved: bool) -> Order:
         order = authorizations.expire(token, reference)
     else:
         order = authorizations.decline(token, reference, DECLINE_REASON_TIMEOUT)
-    order.origin = Origin("cards")
+    order.context = CallContext("cards")
     return order

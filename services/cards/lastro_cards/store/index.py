@@ -10,8 +10,8 @@ from lastro.cards.references import hold_reference
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro_cards.domain.card import REVIEW, Card
 from lastro_cards.store.reviews import index_reviews
-from lastro_runtime.postgres import Connection, columns
-from lastro_runtime.unit import Written
+from lastro_runtime.db.pool import Connection, columns
+from lastro_runtime.domain import Written
 
 
 @dataclass(slots=True)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from google.protobuf.message import Message
 
 from lastro_cards.domain.card import Card, Order, Wallet
-from lastro_runtime import log
-from lastro_runtime.paging import Text
-from lastro_runtime.records import EPOCH, Record
-from lastro_runtime.states import decode_own
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import EPOCH, Record
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.cache import decode_own
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.paging import Text
 
 
 class Place(NamedTuple):
@@ -75,11 +75,11 @@ class Queries:
     async def read_purchases(
         self, names: Sequence[tuple[str, str]]
     ) -> list[list[tuple[Record, Message]]]:
-        """The thread of each `(card token, retrieval reference number)`."""
+        """The substream of each `(card token, retrieval reference number)`."""
         async with self._store.database.connection() as db:
-            threads = await log.read_threads(db, names)
+            substreams = await log.read_substreams(db, names)
         catalog = self._store.catalog
-        return [[(r, decode_own(catalog, r)) for r in threads[name]] for name in names]
+        return [[(r, decode_own(catalog, r)) for r in substreams[name]] for name in names]
 
     async def find_overdue_holds(self, now: datetime, limit: int) -> list[tuple[str, bool]]:
         """Their references, and whether each was approved."""

@@ -7,8 +7,8 @@ from lastro.cards.errors import RefundReviewNotFound
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1.resources_pb2 import RefundReview
 from lastro_cards.domain.card import Card
-from lastro_runtime.postgres import Connection, Database
-from lastro_runtime.unit import Written
+from lastro_runtime.db.pool import Connection, Database
+from lastro_runtime.domain import Written
 
 _COLUMNS = """review_id, card_token, account_id, rail_reference, amount_cents, merchant_name,
               create_time, decision, reviewer, reason"""

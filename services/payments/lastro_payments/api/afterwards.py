@@ -25,8 +25,7 @@ from lastro_payments.domain.model import Order
 from lastro_payments.store.channels import Channels
 from lastro_payments.store.journal import Journal
 from lastro_payments.store.payments import Payments, Place
-from lastro_runtime.records import Record
-from lastro_runtime.unit import Command, Unit
+from lastro_runtime.domain import Command, Record, UnitOfWork
 
 _ReturnRequest = pb.ReturnPixRequest | pb.ReturnPixAsBankRequest
 
@@ -109,7 +108,7 @@ class Afterwards:
         if not original.on_us:
             await self._channels.admit()
 
-        def decide(unit: Unit[Any]) -> None:
+        def decide(unit: UnitOfWork[Any]) -> None:
             returns.send_back(
                 unit,
                 unit[original.payment_id],
@@ -150,7 +149,7 @@ def _return_key(request: _ReturnRequest) -> str:
     return derive_id("return", request.payment_id, request.request_id, beside=request.payment_id)
 
 
-def _cancel(unit: Unit[Any], key: str) -> None:
+def _cancel(unit: UnitOfWork[Any], key: str) -> None:
     sending.cancel(unit, unit[key])
 
 

@@ -15,26 +15,25 @@ from lastro_payments.api.privacy import mask_party
 from lastro_payments.domain import boletos, card_bills
 from lastro_payments.domain.model import Order
 from lastro_payments.domain.payment import Payment, requested_id
-from lastro_payments.store.gathering import Gatherer
 from lastro_payments.store.journal import Journal
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.unit import Command
+from lastro_runtime.db.batch_loader import BatchLoader
+from lastro_runtime.domain import CallContext, Command, Record
 
 
 class Boletos:
     def __init__(self, journal: Journal, permissions: Permissions, clearing: Clearing) -> None:
         self._journal = journal
         self._permissions = permissions
-        self._quotes = Gatherer(clearing.quotes)
+        self._quotes = BatchLoader(clearing.quotes)
         serving = journal, self._build, _accepted, pb.PayBoletoResponse
         self.pay_boleto = handler(*serving)
         self.batch_pay_boleto = handler(*serving, pb.BatchPayBoletoResponse)
 
     async def quote_boleto(
-        self, request: pb.QuoteBoletoRequest, origin: Origin
+        self, request: pb.QuoteBoletoRequest, context: CallContext
     ) -> pb.QuoteBoletoResponse:
         quote = require_payable(await self._quotes.get(read_barcode(request.line)))
-        if origin.customer:
+        if context.customer:
             quote = deepcopy(quote)  # Others who asked about this boleto share it.
             mask_party(quote.boleto.beneficiary)
         return quote

@@ -12,12 +12,11 @@ from lastro.errors import LastroError, Transient
 from lastro.people import same_person
 from lastro_payments.domain.model import Order
 from lastro_payments.store.journal import Journal
-from lastro_runtime.commands import Operation
-from lastro_runtime.log import Refused
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import CallContext, Command, Record
+from lastro_runtime.eventstore.log import Refused
+from lastro_runtime.rpc.handlers import Operation
 
-Handler = Callable[[Any, Origin], Awaitable[Any]]
+Handler = Callable[[Any, CallContext], Awaitable[Any]]
 
 
 def handler(
@@ -29,15 +28,15 @@ def handler(
 ) -> Handler:
     """`build` takes the request and the person that the caller acts for."""
 
-    def handle(request: Any, origin: Origin) -> Awaitable[Any]:
+    def handle(request: Any, context: CallContext) -> Awaitable[Any]:
         def built(item: Any) -> Order | Awaitable[Order]:
-            command = build(item, person=origin.person)
-            if isinstance(command, Command) or not origin.customer:
+            command = build(item, person=context.person)
+            if isinstance(command, Command) or not context.customer:
                 return command
-            return _without_others_answers(journal, command, item.request_id, origin.customer)
+            return _without_others_answers(journal, command, item.request_id, context.customer)
 
         operation = Operation[Any, Any](journal.store, built, respond, response_type)
-        return (operation.many(batch_type) if batch_type else operation.one)(request, origin)
+        return (operation.many(batch_type) if batch_type else operation.one)(request, context)
 
     return handle
 

@@ -28,8 +28,7 @@ from lastro_payments.domain.model import Order
 from lastro_payments.domain.screening import Customer
 from lastro_payments.store.customers import Customers
 from lastro_payments.store.journal import Journal
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import CallContext, Command, Record
 
 _RECORDING_SECONDS = 2
 _NOT_THEIRS = "this account has no such Pix key"
@@ -55,17 +54,17 @@ class Keys:
         self.delete_pix_key = self._handler(self._delete, _deleted, pb.DeletePixKeyResponse)
 
     async def list_pix_keys(
-        self, request: pb.ListPixKeysRequest, origin: Origin
+        self, request: pb.ListPixKeysRequest, context: CallContext
     ) -> pb.ListPixKeysResponse:
         account_id = resolve_account(request.account_id)
-        await self._permissions.require_reader(account_id, origin)
+        await self._permissions.require_reader(account_id, context)
         return pb.ListPixKeysResponse(pix_keys=await self._customers.keys_of(account_id))
 
     async def create_br_code(
-        self, request: pb.CreateBrCodeRequest, origin: Origin
+        self, request: pb.CreateBrCodeRequest, context: CallContext
     ) -> pb.CreateBrCodeResponse:
         account_id = resolve_account(request.account_id)
-        customer = await self._permissions.require_reader(account_id, origin)
+        customer = await self._permissions.require_reader(account_id, context)
         customer.require_pix()
         keys = [each.key for each in await self._customers.keys_of(account_id)]
         if not keys:
@@ -86,7 +85,7 @@ class Keys:
     ) -> Handler:
         """Once the DICT has changed, a log that cannot be written no longer means nothing done."""
 
-        async def handle(request: Any, origin: Origin) -> Any:
+        async def handle(request: Any, context: CallContext) -> Any:
             dict_changed = False
 
             async def build_and_note(request: Any, person: str) -> Order:
@@ -97,7 +96,7 @@ class Keys:
 
             try:
                 serve = handler(self._journal, build_and_note, respond, response_type)
-                return await serve(request, origin)
+                return await serve(request, context)
             except Transient as error:
                 if dict_changed:
                     raise OutcomeUnknown from error

@@ -17,8 +17,7 @@ from lastro_payments.domain.model import Order
 from lastro_payments.domain.policy import Policy
 from lastro_payments.store.journal import Journal
 from lastro_runtime.clock import Clock
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import CallContext, Command, Record
 
 
 class Limits:
@@ -35,10 +34,10 @@ class Limits:
         )
 
     async def get_pix_limits(
-        self, request: pb.GetPixLimitsRequest, origin: Origin
+        self, request: pb.GetPixLimitsRequest, context: CallContext
     ) -> pb.GetPixLimitsResponse:
         key = resolve_account(request.account_id)
-        await self._permissions.require_reader(key, origin)
+        await self._permissions.require_reader(key, context)
         allowance = (await self._journal.read([key])).get(key, limits.Allowance())
         now, chosen = self._clock.now(), allowance.chosen
         in_force = allowance.limits(now, self._policy)

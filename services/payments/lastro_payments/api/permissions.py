@@ -13,8 +13,7 @@ from lastro.ids import PARTITIONS, partition_of
 from lastro.people import same_person
 from lastro_payments.domain.screening import Customer
 from lastro_payments.store.customers import Customers
-from lastro_runtime.access import Access
-from lastro_runtime.records import Origin
+from lastro_runtime.domain import Access, CallContext
 
 _MAX_ACCOUNTS = 10_000
 _NOBODYS = Access.of("", ())
@@ -45,11 +44,11 @@ class Permissions:
 
         return await self._require(account_id, person, check)
 
-    async def require_reader(self, account_id: str, origin: Origin) -> Customer:
+    async def require_reader(self, account_id: str, context: CallContext) -> Customer:
         def check(access: Access) -> None:
-            access.require_reader(origin)
+            access.require_reader(context)
 
-        return await self._require(account_id, origin.customer, check)
+        return await self._require(account_id, context.customer, check)
 
     async def require_operator(self, account_id: str, person: str) -> None:
         await self._confirm(account_id)

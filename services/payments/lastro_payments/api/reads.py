@@ -18,9 +18,9 @@ from lastro_payments.api.privacy import mask_payment
 from lastro_payments.api.views import payment_view
 from lastro_payments.store.payments import UNFINISHED, Conditions, Payments
 from lastro_runtime.clock import Clock
-from lastro_runtime.paging import Text, decode_token, encode_token, page_size
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.validation import read_time
+from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.rpc.paging import Text, decode_token, encode_token, page_size
+from lastro_runtime.rpc.validation import read_time
 
 _WATCH_SECONDS = 0.025
 _SUMMARY_PERIOD = timedelta(hours=24)
@@ -34,21 +34,21 @@ class Reads:
         self._clock = clock
 
     async def get_payment(
-        self, request: pb.GetPaymentRequest, origin: Origin
+        self, request: pb.GetPaymentRequest, context: CallContext
     ) -> pb.GetPaymentResponse:
-        key = await self._find(request.payment_id, origin)
+        key = await self._find(request.payment_id, context)
         version = await self._payments.version(key)
-        return pb.GetPaymentResponse(payment=await self._view(key, version, origin))
+        return pb.GetPaymentResponse(payment=await self._view(key, version, context))
 
     async def watch_payment(
-        self, request: pb.WatchPaymentRequest, origin: Origin
+        self, request: pb.WatchPaymentRequest, context: CallContext
     ) -> AsyncIterator[pb.WatchPaymentResponse]:
-        key, seen = await self._find(request.payment_id, origin), 0
+        key, seen = await self._find(request.payment_id, context), 0
         while True:
             if (version := await self._payments.version(key)) > seen:
-                if seen and origin.customer:  # A watch can outlast the permission.
-                    await self._find(key, origin)
-                payment, seen = await self._view(key, version, origin), version
+                if seen and context.customer:  # A watch can outlast the permission.
+                    await self._find(key, context)
+                payment, seen = await self._view(key, version, context), version
                 yield pb.WatchPaymentResponse(payment=payment)
                 if states.is_at_rest(payment.direction, payment.state):
                     return
@@ -56,22 +56,22 @@ class Reads:
             await asyncio.sleep(_WATCH_SECONDS - asyncio.get_running_loop().time() % _WATCH_SECONDS)
 
     async def list_payments(
-        self, request: pb.ListPaymentsRequest, origin: Origin
+        self, request: pb.ListPaymentsRequest, context: CallContext
     ) -> pb.ListPaymentsResponse:
         size, token = page_size(request.page_size), request.page_token
         before = decode_token(token, tuple[datetime, Text]) if token else None
-        conditions = {**self._conditions(request.filter), **await self._bounds(request, origin)}
+        conditions = {**self._conditions(request.filter), **await self._bounds(request, context)}
         rows = await self._payments.newest(conditions, before, size + 1)
         histories = await self._payments.histories(
             {key: version for _, key, version in rows[:size]}
         )
         return pb.ListPaymentsResponse(
-            payments=[_shown(history, origin, timeline=False) for history in histories],
+            payments=[_shown(history, context, timeline=False) for history in histories],
             next_page_token=encode_token(rows[size - 1][:2]) if len(rows) > size else "",
         )
 
     async def summarize_payments(
-        self, request: pb.SummarizePaymentsRequest, _: Origin
+        self, request: pb.SummarizePaymentsRequest, _: CallContext
     ) -> pb.SummarizePaymentsResponse:
         now, chosen = self._clock.now(), request.filter
         bounded = chosen.account_id or chosen.HasField("start_time")
@@ -84,30 +84,30 @@ class Reads:
             )
         return response
 
-    async def _find(self, name: str, origin: Origin) -> str:
+    async def _find(self, name: str, context: CallContext) -> str:
         """To a customer, a payment of anyone else's is one that does not exist."""
-        if not origin.customer:
+        if not context.customer:
             return (await self._payments.find(name)).payment_id
         for place in await self._payments.find_all(name):
             if place.account_id:
                 with suppress(NotYourAccount):
-                    await self._permissions.require_reader(place.account_id, origin)
+                    await self._permissions.require_reader(place.account_id, context)
                     return place.payment_id
         raise PaymentNotFound(payment_id=name)
 
-    async def _bounds(self, request: pb.ListPaymentsRequest, origin: Origin) -> Conditions:
+    async def _bounds(self, request: pb.ListPaymentsRequest, context: CallContext) -> Conditions:
         """What keeps a customer's list to their own accounts."""
-        if not origin.customer:
+        if not context.customer:
             return {}
         if named := request.filter.account_id:
-            await self._permissions.require_reader(resolve_account(named), origin)
+            await self._permissions.require_reader(resolve_account(named), context)
             return {}
-        accounts = await self._permissions.accounts_of(origin.customer)
+        accounts = await self._permissions.accounts_of(context.customer)
         return {"account_id = any({})": [each.account_id for each in accounts]}
 
-    async def _view(self, key: str, version: int, origin: Origin) -> resources.Payment:
+    async def _view(self, key: str, version: int, context: CallContext) -> resources.Payment:
         (history,) = await self._payments.histories({key: version})
-        return _shown(history, origin, timeline=True)
+        return _shown(history, context, timeline=True)
 
     def _conditions(self, chosen: pb.PaymentFilter) -> Conditions:
         given: dict[str, Any] = {
@@ -142,8 +142,8 @@ class Reads:
         return conditions
 
 
-def _shown(history: Sequence[Record], origin: Origin, *, timeline: bool) -> resources.Payment:
+def _shown(history: Sequence[Record], context: CallContext, *, timeline: bool) -> resources.Payment:
     payment = payment_view(history, timeline=timeline)
-    if origin.customer:
-        mask_payment(payment, origin.customer)
+    if context.customer:
+        mask_payment(payment, context.customer)
     return payment

@@ -19,10 +19,9 @@ from lastro_payments.store import messages, scheme
 from lastro_payments.store.channels import Channels
 from lastro_payments.store.journal import Journal
 from lastro_runtime.clock import Clock
-from lastro_runtime.paging import Int64, Text, decode_token, encode_token, page_size
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.unit import Command
-from lastro_runtime.validation import read_time
+from lastro_runtime.domain import CallContext, Command, Record
+from lastro_runtime.rpc.paging import Int64, Text, decode_token, encode_token, page_size
+from lastro_runtime.rpc.validation import read_time
 
 # The scheme's limits, in seconds, by interval and percentile.
 _TIMING_LIMITS: dict[str, dict[int, float]] = {
@@ -49,7 +48,7 @@ class Scheme:
         )
 
     async def get_operation(
-        self, request: pb.GetOperationRequest, _: Origin
+        self, request: pb.GetOperationRequest, _: CallContext
     ) -> pb.GetOperationResponse:
         key = request.operation_id
         if not isinstance(errand := (await self._journal.read([key])).get(key), Errand):
@@ -63,7 +62,7 @@ class Scheme:
         return pb.GetChannelStatusResponse(channels=[await self._channels.status(c) for c in both])
 
     async def get_timing_indicators(
-        self, request: pb.GetTimingIndicatorsRequest, _: Origin
+        self, request: pb.GetTimingIndicatorsRequest, _: CallContext
     ) -> pb.GetTimingIndicatorsResponse:
         end = self._clock.now()
         if request.HasField("end_time"):
@@ -88,13 +87,15 @@ class Scheme:
                 )
         return response
 
-    async def get_message(self, request: pb.GetMessageRequest, _: Origin) -> pb.GetMessageResponse:
+    async def get_message(
+        self, request: pb.GetMessageRequest, _: CallContext
+    ) -> pb.GetMessageResponse:
         if (message := await messages.read(self._database, request.hash)) is None:
             raise MessageNotFound(hash=request.hash)
         return pb.GetMessageResponse(message=message)
 
     async def list_notices(
-        self, request: pb.ListNoticesRequest, _: Origin
+        self, request: pb.ListNoticesRequest, _: CallContext
     ) -> pb.ListNoticesResponse:
         size, token = page_size(request.page_size), request.page_token
         before = decode_token(token, tuple[Int64])[0] if token else 2**63 - 1
@@ -107,7 +108,7 @@ class Scheme:
         return response
 
     async def list_participants(
-        self, request: pb.ListParticipantsRequest, _: Origin
+        self, request: pb.ListParticipantsRequest, _: CallContext
     ) -> pb.ListParticipantsResponse:
         size, token = page_size(request.page_size), request.page_token
         after = decode_token(token, tuple[Text])[0] if token else ""

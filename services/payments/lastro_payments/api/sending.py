@@ -29,9 +29,8 @@ from lastro_payments.store.channels import Channels
 from lastro_payments.store.customers import Customers
 from lastro_payments.store.journal import Journal
 from lastro_runtime.clock import Clock
-from lastro_runtime.records import INTERNAL, Origin, Record
-from lastro_runtime.unit import Command, Unit
-from lastro_runtime.validation import read_time
+from lastro_runtime.domain import INTERNAL, CallContext, Command, Record, UnitOfWork
+from lastro_runtime.rpc.validation import read_time
 
 
 class Sending:
@@ -59,18 +58,18 @@ class Sending:
         self.batch_send_pix = handler(*serving, pb.BatchSendPixResponse)
 
     async def resolve_pix_key(
-        self, request: pb.ResolvePixKeyRequest, origin: Origin
+        self, request: pb.ResolvePixKeyRequest, context: CallContext
     ) -> pb.ResolvePixKeyResponse:
         key, now = clean_key(request.key, request.key_type), self._clock.now()
         account_id, end_to_end_id = resolve_account(request.account_id), self._new_id(now)
-        payer = await self._payer(account_id, origin.person)
+        payer = await self._payer(account_id, context.person)
         payee = await self._owner(key, payer, end_to_end_id)
         pix = resources.PixDetails(end_to_end_id=end_to_end_id, payee=payee, key=key)
         name, fact = _resolution_key(account_id, end_to_end_id), facts.PixKeyResolved(pix=pix)
-        command: Order = Command([name], lambda unit: unit.record(name, fact), origin=origin)
+        command: Order = Command([name], lambda unit: unit.record(name, fact), context=context)
         command.cause = f"{INTERNAL}look-up"
         await self._journal.submit([command])
-        if origin.customer:
+        if context.customer:
             mask_account(payee)
         return pb.ResolvePixKeyResponse(
             end_to_end_id=end_to_end_id, key=key, payee=payee, expire_time=now + RESOLUTION_LIFETIME
@@ -136,7 +135,7 @@ class Sending:
             on_us=on_us,
         )
 
-        def decide(unit: Unit[Any]) -> None:
+        def decide(unit: UnitOfWork[Any]) -> None:
             sending.initiate(unit, payment, policy)
             if looked_up:
                 sending.confirmed_payee(unit[resolution_key], looked_up, unit.now)

@@ -9,9 +9,8 @@ from lastro.payments.v1.resources_pb2 import PIX_KEY_TYPE_EVP
 from lastro.tax_ids import is_tax_id
 from lastro_payments.adapters.directory import clean_key
 from lastro_payments.store.journal import Journal
-from lastro_runtime.commands import stamp
-from lastro_runtime.records import Origin
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import CallContext, Command
+from lastro_runtime.rpc.handlers import bind_request_id
 
 _Request = pb.SendPixRequest | pb.CreatePixKeyRequest | pb.DeletePixKeyRequest
 
@@ -39,5 +38,7 @@ async def spell_key(journal: Journal, log_key: str, request: _Request) -> None:
 
 async def _is_stored(journal: Journal, log_key: str, request: _Request) -> bool:
     outcome = await journal.outcome(log_key, request.request_id)
-    asked: Command[None] = stamp(Command([log_key], lambda _: None), copy(request), Origin())
+    asked: Command[None] = bind_request_id(
+        Command([log_key], lambda _: None), copy(request), CallContext()
+    )
     return outcome is not None and outcome.digest == asked.digest

@@ -9,8 +9,8 @@ from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain.model import evolve
-from lastro_runtime.records import Record, trace_id, traceparent
-from lastro_runtime.states import decode_own
+from lastro_runtime.domain import Record, trace_id, traceparent
+from lastro_runtime.eventstore.cache import decode_own
 
 _RETURN_NEWS = {
     pb.OUTCOME_PENDING: "began",

@@ -10,7 +10,7 @@ from lastro_payments.domain import receiving, sending, verdicts
 from lastro_payments.domain.errands import Errand
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.policy import BLOCK_PERIOD, Policy
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 class Queue(StrEnum):
@@ -76,7 +76,7 @@ def is_overdue(payment: Payment, now: datetime, policy: Policy) -> bool:
     return wait.queue in WITH_DEADLINES and wait.due_time <= now
 
 
-def time_out(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
+def time_out(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
     wait = wait_of(payment, policy)
     if wait is None or wait.due_time is None or unit.now < wait.due_time:
         return

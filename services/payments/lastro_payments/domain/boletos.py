@@ -17,7 +17,7 @@ from lastro_payments.domain.endings import contradict, settle, track_return
 from lastro_payments.domain.payment import Payment, move
 from lastro_payments.domain.policy import Policy
 from lastro_payments.domain.sending import require_new
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 class SentBack(NamedTuple):
@@ -43,13 +43,13 @@ def payment_of(payment_id: str, request: PayBoletoRequest, quote: QuoteBoletoRes
     )
 
 
-def initiate(unit: Unit[Any], payment: Payment) -> None:
+def initiate(unit: UnitOfWork[Any], payment: Payment) -> None:
     require_new(unit, payment.payment_id)
     move(unit, move(unit, payment, on.REQUESTED), on.CHECKS_PASSED)
     claims.take(unit, payment.order.boleto.barcode, payment.payment_id)
 
 
-def commit_order(unit: Unit[Any], payment: Payment) -> Payment | None:
+def commit_order(unit: UnitOfWork[Any], payment: Payment) -> Payment | None:
     """Before the call; None if it must not leave. Repeats need no count: a key is paid once."""
     return move(unit, payment, on.ORDER_SENT) if payment.allows(on.ORDER_SENT) else None
 
@@ -58,7 +58,7 @@ def return_id(account_id: str, rail_reference: str) -> str:
     return derive_id("boleto return", rail_reference, beside=account_id)
 
 
-def take_back(unit: Unit[Any], original: Payment, sent: SentBack, policy: Policy) -> None:
+def take_back(unit: UnitOfWork[Any], original: Payment, sent: SentBack, policy: Policy) -> None:
     """Credits only what the customer was debited. Anything else is for a person to look at."""
     if verdicts.may_have_left(unit, original):
         original = verdicts.doubt_unsent(unit, original, policy)

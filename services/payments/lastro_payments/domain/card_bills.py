@@ -16,7 +16,7 @@ from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING
 from lastro_payments.domain import claims
 from lastro_payments.domain.payment import Payment, move
 from lastro_payments.domain.sending import require_new
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 _DOUBLE_TAP_MINUTES = 10
 
@@ -26,7 +26,7 @@ def claim_keys(payment: Payment) -> list[str]:
     return [_claim_key(payment), claims.key_of(payment.order.boleto.barcode)]
 
 
-def initiate(unit: Unit[Any], payment: Payment, earlier_ids: list[str]) -> None:
+def initiate(unit: UnitOfWork[Any], payment: Payment, earlier_ids: list[str]) -> None:
     """`earlier_ids` had the claims just before this decision, and are among its keys."""
     require_new(unit, payment.payment_id)
     for claim in filter(None, (unit[key] for key in claim_keys(payment))):

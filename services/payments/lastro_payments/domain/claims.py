@@ -7,7 +7,7 @@ from msgspec import Struct
 from lastro.ids import derive_id
 from lastro.payments.errors import BoletoAlreadyPaid
 from lastro.payments.v1 import facts_pb2 as facts
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 class Claim(Struct, frozen=True, tag=True):
@@ -18,13 +18,13 @@ def key_of(barcode: str) -> str:
     return derive_id("barcode", barcode)
 
 
-def take(unit: Unit[Any], barcode: str, payment_id: str) -> None:
+def take(unit: UnitOfWork[Any], barcode: str, payment_id: str) -> None:
     if unit[key := key_of(barcode)] is not None:
         raise BoletoAlreadyPaid
     unit.record(key, facts.BoletoClaimed(payment_id=payment_id))
 
 
-def free(unit: Unit[Any], barcode: str, payment_id: str) -> None:
+def free(unit: UnitOfWork[Any], barcode: str, payment_id: str) -> None:
     """A card bill's payment has no claim here, and must not end another's."""
     if unit[key := key_of(barcode)] == Claim(payment_id):
         unit.record(key, facts.BoletoFreed(payment_id=payment_id))

@@ -10,7 +10,7 @@ from lastro_payments.domain import receiving, sending
 from lastro_payments.domain.errands import Errand
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.policy import Policy
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 def is_due(item: Payment | Errand, now: datetime, policy: Policy, *, again: bool) -> bool:
@@ -22,7 +22,9 @@ def is_due(item: Payment | Errand, now: datetime, policy: Policy, *, again: bool
     return (again or item.state == states.RESERVED) and sending.may_send(item, now, policy)
 
 
-def commit(unit: Unit[Any], item: Payment | Errand, message: MessageRef, policy: Policy) -> None:
+def commit(
+    unit: UnitOfWork[Any], item: Payment | Errand, message: MessageRef, policy: Policy
+) -> None:
     if isinstance(item, Errand):
         unit.record(item.key, facts.RequestSent(message=message))
     elif item.outbound:

@@ -10,10 +10,10 @@ from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain import claims, limits
 from lastro_payments.domain.payment import Payment, move
 from lastro_payments.domain.policy import Policy
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
-def settle(unit: Unit[Any], payment: Payment, event: Event, **how: Any) -> None:
+def settle(unit: UnitOfWork[Any], payment: Payment, event: Event, **how: Any) -> None:
     payment = move(unit, payment, event, **how)
     _show_returns(unit, payment)  # One may have overtaken the verdict.
     if payment.original_id:
@@ -21,7 +21,9 @@ def settle(unit: Unit[Any], payment: Payment, event: Event, **how: Any) -> None:
         _show_returns(unit, unit[payment.original_id])
 
 
-def reject(unit: Unit[Any], payment: Payment, event: Event, policy: Policy, **how: Any) -> None:
+def reject(
+    unit: UnitOfWork[Any], payment: Payment, event: Event, policy: Policy, **how: Any
+) -> None:
     move(unit, payment, event, **how)
     if payment.is_return:
         if payment.original_id and not payment.objection:
@@ -41,7 +43,7 @@ def require_posted(payment: Payment) -> None:
         raise Unavailable("the ledger has yet to post this payment; nothing was done")
 
 
-def track_return(unit: Unit[Any], the_return: Payment, outcome: pb.Outcome.ValueType) -> None:
+def track_return(unit: UnitOfWork[Any], the_return: Payment, outcome: pb.Outcome.ValueType) -> None:
     tracked = facts.ReturnTracked(
         return_payment_id=the_return.payment_id,
         amount_cents=the_return.amount_cents,
@@ -51,7 +53,7 @@ def track_return(unit: Unit[Any], the_return: Payment, outcome: pb.Outcome.Value
 
 
 def contradict(
-    unit: Unit[Any],
+    unit: UnitOfWork[Any],
     payment: Payment,
     *,
     settled: bool,
@@ -70,7 +72,7 @@ def contradict(
     unit.record(payment.payment_id, fact, amount_cents=cents, counterparty=account_id)
 
 
-def _show_returns(unit: Unit[Any], original: Payment) -> None:
+def _show_returns(unit: UnitOfWork[Any], original: Payment) -> None:
     whole = original.returned_cents == original.amount_cents
     event = on.ALL_RETURNED if whole else on.PART_RETURNED
     if original.returned_cents and original.allows(event):

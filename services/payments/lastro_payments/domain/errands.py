@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 class Errand(Struct, frozen=True, tag=True):
@@ -52,7 +52,7 @@ def evolve(errand: Errand, fact: Message) -> Errand:
 
 
 def refuse(
-    unit: Unit[Any], errand: Errand, text: str, message: pb.MessageRef | None = None
+    unit: UnitOfWork[Any], errand: Errand, text: str, message: pb.MessageRef | None = None
 ) -> None:
     """Ends an errand whose message the SPI refused, or that could not be written."""
     fact: Message = facts.QueryAnswered(query_id=errand.key, message=message, refusal=text)

@@ -22,7 +22,7 @@ from lastro.payments.states import (
     State,
 )
 from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT, RAIL_BOLETO, RAIL_PIX
-from lastro_runtime.machine import Machine
+from lastro_runtime.domain import Machine
 
 OUTBOUND = Machine[State, Event](
     {

@@ -13,7 +13,7 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1.resources_pb2 import PixLimits
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.policy import LIMIT_RAISE_DELAY, Policy
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 _NIGHT_END_HOUR = 6
 _CPF_LENGTH = 11
@@ -48,7 +48,7 @@ def periods(moment: datetime, policy: Policy) -> tuple[int, int]:
     return local.toordinal(), (local - timedelta(hours=_NIGHT_END_HOUR)).toordinal()
 
 
-def require_single(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
+def require_single(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
     limit = _allowance(unit, payment.account_id).limits(unit.now, policy).per_payment_cents
     if payment.amount_cents > limit:
         raise PixLimitExceeded(
@@ -58,7 +58,7 @@ def require_single(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
         )
 
 
-def require_room(unit: Unit[Any], payment: Payment, policy: Policy) -> facts.AllowanceUsed:
+def require_room(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> facts.AllowanceUsed:
     """The fact, for the account's key, that counts this payment."""
     require_single(unit, payment, policy)
     allowance = _allowance(unit, payment.account_id)
@@ -72,13 +72,13 @@ def require_room(unit: Unit[Any], payment: Payment, policy: Policy) -> facts.All
     return facts.AllowanceUsed(amount_cents=payment.amount_cents, day=day, night=night)
 
 
-def give_back(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
+def give_back(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
     day, night = _counted_in(payment, payment.start_time, policy)
     freed = facts.AllowanceUsed(amount_cents=-payment.amount_cents, day=day, night=night)
     unit.record(payment.account_id, freed)
 
 
-def choose(unit: Unit[Any], account_id: str, asked: dict[str, int], policy: Policy) -> None:
+def choose(unit: UnitOfWork[Any], account_id: str, asked: dict[str, int], policy: Policy) -> None:
     """Whoever has taken over a phone must not be able to raise a limit and use it at once."""
     allowance = _allowance(unit, account_id)
     current = allowance.limits(unit.now, policy)
@@ -111,7 +111,7 @@ def evolve(allowance: Allowance | None, fact: Message) -> Allowance:
     return allowance
 
 
-def _allowance(unit: Unit[Any], account_id: str) -> Allowance:
+def _allowance(unit: UnitOfWork[Any], account_id: str) -> Allowance:
     return unit[account_id] or Allowance()
 
 

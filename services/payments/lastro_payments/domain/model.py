@@ -14,8 +14,7 @@ from lastro_payments.domain.limits import Allowance
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.policy import RESOLUTION_LIFETIME
 from lastro_payments.domain.sending import Resolution
-from lastro_runtime.records import Record
-from lastro_runtime.unit import Command, Model
+from lastro_runtime.domain import Command, Model, Record
 
 State: TypeAlias = Payment | Allowance | Resolution | Errand | Claim | None
 """None for a key with no facts, or whose facts no decision depends on."""

@@ -15,8 +15,7 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain import claims
 from lastro_payments.domain.lifecycle import MACHINES
-from lastro_runtime.records import EPOCH, Record
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import EPOCH, Record, UnitOfWork
 
 IN_SUSPENSE = "the account had closed: it is in suspense"
 """The detail of a credit that went to suspense. Stored facts are known by it, so it is fixed."""
@@ -107,14 +106,14 @@ def family_of(payment_id: str, account_id: str, original_id: str) -> list[str]:
     return [key for key in (payment_id, account_id, original_id) if key]
 
 
-def predates_restore(unit: Unit[Any], payment: Payment) -> bool:
+def predates_restore(unit: UnitOfWork[Any], payment: Payment) -> bool:
     """Whether more may have happened to it than the log shows."""
     began = payment.earliest_time if payment.outbound else payment.create_time
     return began < unit.restore_time
 
 
 def move(
-    unit: Unit[Any],
+    unit: UnitOfWork[Any],
     payment: Payment,
     event: Event,
     *,

@@ -13,7 +13,7 @@ from lastro_payments.domain import returns
 from lastro_payments.domain.endings import reject, require_posted, settle, track_return
 from lastro_payments.domain.payment import IN_SUSPENSE, Payment, move
 from lastro_payments.domain.policy import Policy
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 class Arrival(NamedTuple):
@@ -41,7 +41,7 @@ class Arrival(NamedTuple):
         )
 
 
-def receive(unit: Unit[Any], payment: Payment, arrival: Arrival) -> None:
+def receive(unit: UnitOfWork[Any], payment: Payment, arrival: Arrival) -> None:
     """Our answer is decided here, once, so that a duplicate can only get the same one."""
     if unit[payment.payment_id] is not None:
         return repeat(unit, payment.payment_id, arrival)
@@ -54,7 +54,7 @@ def receive(unit: Unit[Any], payment: Payment, arrival: Arrival) -> None:
         track_return(unit, payment, pb.OUTCOME_PENDING)
 
 
-def repeat(unit: Unit[Any], payment_id: str, arrival: Arrival) -> None:
+def repeat(unit: UnitOfWork[Any], payment_id: str, arrival: Arrival) -> None:
     unit.record(payment_id, facts.OrderRepeated(message=arrival.message))
 
 
@@ -68,7 +68,7 @@ def may_answer(payment: Payment, now: datetime, policy: Policy, *, again: bool) 
 
 
 def commit_answer(
-    unit: Unit[Any], payment: Payment, message: pb.MessageRef | None, policy: Policy
+    unit: UnitOfWork[Any], payment: Payment, message: pb.MessageRef | None, policy: Policy
 ) -> None:
     if payment.state != states.RECEIVED:
         unit.record(payment.payment_id, facts.AnswerRepeated(message=message))
@@ -79,7 +79,7 @@ def commit_answer(
 
 
 def settle_on_us(
-    unit: Unit[Any], outgoing: Payment, incoming: Payment, arrival: Arrival, policy: Policy
+    unit: UnitOfWork[Any], outgoing: Payment, incoming: Payment, arrival: Arrival, policy: Policy
 ) -> None:
     """Both legs end in one commit. The ledger then carries the money through `in-transit`."""
     if outgoing.state != states.RESERVED:
@@ -94,7 +94,7 @@ def settle_on_us(
         settle(unit, incoming, on.SETTLED_ON_US)
 
 
-def note_credit(unit: Unit[Any], payment: Payment, *, in_suspense: bool) -> None:
+def note_credit(unit: UnitOfWork[Any], payment: Payment, *, in_suspense: bool) -> None:
     if not payment.allows(on.CREDIT_POSTED):
         return
     if in_suspense:
@@ -103,7 +103,7 @@ def note_credit(unit: Unit[Any], payment: Payment, *, in_suspense: bool) -> None
         move(unit, payment, on.CREDIT_BLOCKED if payment.precautionary else on.CREDIT_POSTED)
 
 
-def release_block(unit: Unit[Any], payment: Payment, detail: str = "") -> None:
+def release_block(unit: UnitOfWork[Any], payment: Payment, detail: str = "") -> None:
     require_posted(payment)
     if not payment.allows(on.BLOCK_RELEASED):
         raise NotBlocked(f"this payment is {states.name_of(payment.state)}, not BLOCKED")

@@ -14,11 +14,11 @@ from lastro_payments.domain import verdicts
 from lastro_payments.domain.endings import contradict, reject, settle
 from lastro_payments.domain.payment import Payment, move
 from lastro_payments.domain.policy import Policy
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 def adopt(
-    unit: Unit[Any], account_id: str, hold: HoldPlaced, hold_time: datetime, policy: Policy
+    unit: UnitOfWork[Any], account_id: str, hold: HoldPlaced, hold_time: datetime, policy: Policy
 ) -> None:
     """Only a payment can end its hold, so one that was lost whole is made again, in doubt."""
     reference, order = hold.memo.rail_reference, facts.Order(description=hold.memo.description)
@@ -41,7 +41,9 @@ def adopt(
     verdicts.doubt_unsent(unit, payment, policy)
 
 
-def adopt_blocked(unit: Unit[Any], account_id: str, block: HoldPlaced, policy: Policy) -> None:
+def adopt_blocked(
+    unit: UnitOfWork[Any], account_id: str, block: HoldPlaced, policy: Policy
+) -> None:
     """The same for a Pix that came in under a precautionary block, which nothing else can end."""
     reference, order = block.memo.rail_reference, facts.Order(description=block.memo.description)
     order.pix.end_to_end_id = reference
@@ -60,7 +62,9 @@ def adopt_blocked(unit: Unit[Any], account_id: str, block: HoldPlaced, policy: P
     )
 
 
-def follow_ledger(unit: Unit[Any], payment: Payment, *, captured: bool, policy: Policy) -> None:
+def follow_ledger(
+    unit: UnitOfWork[Any], payment: Payment, *, captured: bool, policy: Policy
+) -> None:
     """The ledger ends a hold only on our word, so it still knows the verdict that we lost."""
     if not payment.outbound:
         _follow_block(unit, payment, captured=captured)
@@ -72,7 +76,7 @@ def follow_ledger(unit: Unit[Any], payment: Payment, *, captured: bool, policy: 
         _follow_on_rail(unit, payment, captured=captured, policy=policy)
 
 
-def follow_capture_on_us(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
+def follow_capture_on_us(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
     """An adopted Pix shows only now, by where its money went, that it never left the bank."""
     if payment.adopted and payment.allows(on.SETTLEMENT_PROVED):
         detail = "the ledger had already captured it"
@@ -81,7 +85,7 @@ def follow_capture_on_us(unit: Unit[Any], payment: Payment, policy: Policy) -> N
         follow_ledger(unit, payment, captured=True, policy=policy)
 
 
-def _follow_block(unit: Unit[Any], payment: Payment, *, captured: bool) -> None:
+def _follow_block(unit: UnitOfWork[Any], payment: Payment, *, captured: bool) -> None:
     """A return that is still in the log ends the block by itself."""
     if payment.state != states.BLOCKED or payment.returning_cents:
         return
@@ -91,7 +95,9 @@ def _follow_block(unit: Unit[Any], payment: Payment, *, captured: bool) -> None:
         move(unit, payment, on.BLOCK_RELEASED, detail="the ledger had already released it")
 
 
-def _follow_on_us(unit: Unit[Any], payment: Payment, *, captured: bool, policy: Policy) -> None:
+def _follow_on_us(
+    unit: UnitOfWork[Any], payment: Payment, *, captured: bool, policy: Policy
+) -> None:
     """The payee's side is not made again. If the ledger lacks its credit, that is a break."""
     if not payment.allows(on.EXPIRED):
         return
@@ -104,7 +110,9 @@ def _follow_on_us(unit: Unit[Any], payment: Payment, *, captured: bool, policy: 
     settle(unit, payment, on.SETTLED_ON_US, detail="the ledger had already captured it")
 
 
-def _follow_on_rail(unit: Unit[Any], payment: Payment, *, captured: bool, policy: Policy) -> None:
+def _follow_on_rail(
+    unit: UnitOfWork[Any], payment: Payment, *, captured: bool, policy: Policy
+) -> None:
     if verdicts.may_have_left(unit, payment):
         payment = verdicts.doubt_unsent(unit, payment, policy)
     elif payment.allows(on.VERDICT_OVERDUE):

@@ -15,13 +15,13 @@ from lastro_payments.domain.endings import require_posted, track_return
 from lastro_payments.domain.payment import Payment, move
 from lastro_payments.domain.policy import RETURN_PERIOD
 from lastro_payments.domain.sending import require_new
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 _CASH_PURPOSES = ("GSCB", "OTHR")
 
 
 def send_back(
-    unit: Unit[Any],
+    unit: UnitOfWork[Any],
     original: Payment,
     *,
     payment_id: str,
@@ -31,7 +31,7 @@ def send_back(
     description: str,
     by_bank: bool = False,
 ) -> None:
-    if original.state == states.BLOCKED and unit.origin.person and not by_bank:
+    if original.state == states.BLOCKED and unit.context.person and not by_bank:
         raise BanksOwnAct("money under a precautionary block is the bank's to return")
     _require_returnable(original, amount_cents, reason, unit.now)
     pix = _reversed(original.pix, reason)

@@ -10,7 +10,7 @@ from lastro.payments.v1 import resources_pb2 as pb
 from lastro.type.v1.party_pb2 import Party
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.policy import Policy
-from lastro_runtime.access import Access
+from lastro_runtime.domain import Access
 
 _TYPES = {
     accounts.ACCOUNT_KIND_CHECKING: pb.ACCOUNT_TYPE_CHECKING,

@@ -23,7 +23,7 @@ from lastro_payments.domain.endings import reject
 from lastro_payments.domain.payment import Payment, move, predates_restore
 from lastro_payments.domain.policy import SCHEDULE_GRACE, SCHEDULE_HORIZON, Policy
 from lastro_payments.domain.screening import number_of
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 
 class Resolution(Struct, frozen=True, tag=True):
@@ -34,7 +34,7 @@ class Resolution(Struct, frozen=True, tag=True):
     used: bool = False
 
 
-def initiate(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
+def initiate(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
     if payment.on_us and number_of(payment.pix.payer) == number_of(payment.pix.payee):
         raise SameAccount
     require_new(unit, payment.payment_id)
@@ -49,7 +49,7 @@ def initiate(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
         raise InvalidRequest("schedule_time must be in the future, and within two years")
 
 
-def require_new(unit: Unit[Any], payment_id: str) -> None:
+def require_new(unit: UnitOfWork[Any], payment_id: str) -> None:
     if isinstance(taken := unit[payment_id], Payment) and taken.adopted:
         raise RequestLost(payment_id=payment_id)
     if taken is not None:
@@ -64,13 +64,15 @@ def confirmed_payee(
     return resolution.pix
 
 
-def note_hold(unit: Unit[Any], payment: Payment) -> None:
+def note_hold(unit: UnitOfWork[Any], payment: Payment) -> None:
     """One that comes after the payment expired is already being released."""
     if payment.allows(on.HOLD_PLACED):
         move(unit, payment, on.HOLD_PLACED)
 
 
-def note_no_hold(unit: Unit[Any], payment: Payment, code: str, detail: str, policy: Policy) -> None:
+def note_no_hold(
+    unit: UnitOfWork[Any], payment: Payment, code: str, detail: str, policy: Policy
+) -> None:
     if not payment.allows(on.HOLD_REFUSED):
         return
     if code == HoldExists.reason and must_finish(unit, payment):
@@ -85,7 +87,7 @@ def run_time(payment: Payment) -> datetime:
     return payment.order.schedule_time.ToDatetime(UTC)
 
 
-def run_scheduled(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
+def run_scheduled(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
     """It counts against the limits of the day on which it runs."""
     if unit.now > run_time(payment) + SCHEDULE_GRACE:
         return expire(unit, payment, policy)
@@ -97,7 +99,7 @@ def run_scheduled(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
     unit.record(payment.account_id, used)
 
 
-def cancel(unit: Unit[Any], payment: Payment) -> None:
+def cancel(unit: UnitOfWork[Any], payment: Payment) -> None:
     if not payment.allows(on.WITHDRAWN):
         raise NotCancellable(state=states.name_of(payment.state))
     if predates_restore(unit, payment):
@@ -107,19 +109,19 @@ def cancel(unit: Unit[Any], payment: Payment) -> None:
     move(unit, payment, on.WITHDRAWN, reason_code="CANCELLED")
 
 
-def cancel_for_closure(unit: Unit[Any], payment: Payment) -> None:
+def cancel_for_closure(unit: UnitOfWork[Any], payment: Payment) -> None:
     """One that may have left is left to run, and then ends on evidence."""
     if payment.allows(on.WITHDRAWN) and not predates_restore(unit, payment):
         move(unit, payment, on.WITHDRAWN, reason_code="ACCOUNT_CLOSED")
 
 
-def stop(unit: Unit[Any], payment: Payment, refusal: Refusal, policy: Policy) -> None:
+def stop(unit: UnitOfWork[Any], payment: Payment, refusal: Refusal, policy: Policy) -> None:
     """Ends a payment whose money is held, unless it may have left."""
     if payment.state == states.RESERVED:
         _fail_check(unit, payment, refusal, policy)
 
 
-def _fail_check(unit: Unit[Any], payment: Payment, refusal: Refusal, policy: Policy) -> None:
+def _fail_check(unit: UnitOfWork[Any], payment: Payment, refusal: Refusal, policy: Policy) -> None:
     if verdicts.may_have_left(unit, payment):
         verdicts.doubt_unsent(unit, payment, policy)
     else:
@@ -138,7 +140,7 @@ def send_deadline(payment: Payment, policy: Policy) -> datetime:
     return max(payment.start_time + sending, run_time(payment) + SCHEDULE_GRACE)
 
 
-def expire(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
+def expire(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
     """Safe only where the log proves that nothing has left."""
     if verdicts.may_have_left(unit, payment):
         verdicts.doubt_unsent(unit, payment, policy)
@@ -146,7 +148,7 @@ def expire(unit: Unit[Any], payment: Payment, policy: Policy) -> None:
         reject(unit, payment, on.EXPIRED, policy, reason_code="EXPIRED")
 
 
-def must_finish(unit: Unit[Any], payment: Payment) -> bool:
+def must_finish(unit: UnitOfWork[Any], payment: Payment) -> bool:
     """The ledger may have posted a Pix between our own customers, so after a restore it waits."""
     return payment.on_us and predates_restore(unit, payment)
 
@@ -156,7 +158,7 @@ def may_send(payment: Payment, now: datetime, policy: Policy) -> bool:
     return payment.state in (states.RESERVED, states.SENT) and now < send_deadline(payment, policy)
 
 
-def commit_attempt(unit: Unit[Any], payment: Payment, message: pb.MessageRef) -> None:
+def commit_attempt(unit: UnitOfWork[Any], payment: Payment, message: pb.MessageRef) -> None:
     """Before the POST, so that no copy ever leaves uncounted."""
     if payment.state == states.RESERVED:
         move(unit, payment, on.ORDER_SENT, message=message)

@@ -11,7 +11,7 @@ from lastro.reconciler.v1.facts_pb2 import EVIDENCE_KIND_ENTRY_REJECTED, Payment
 from lastro_payments.domain.endings import contradict, reject, settle
 from lastro_payments.domain.payment import Payment, move, predates_restore
 from lastro_payments.domain.policy import ID_LIFETIME, Policy
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 _UNKNOWN_COPIES = 2
 """Stands for any number, so that no rejection is taken to answer the only one."""
@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
     source: str = "the SPI"
 
 
-def apply(unit: Unit[Any], payment: Payment, verdict: Verdict, policy: Policy) -> None:
+def apply(unit: UnitOfWork[Any], payment: Payment, verdict: Verdict, policy: Policy) -> None:
     message, time = verdict.message, verdict.scheme_time
     payment = _make_up_for_restore(unit, payment, policy)
     if verdict.settled and payment.allows(on.SETTLEMENT_REPORTED):
@@ -57,7 +57,9 @@ def about_nothing(verdict: Verdict) -> facts.VerdictContradicted:
     )
 
 
-def resolve(unit: Unit[Any], payment: Payment, resolved: PaymentResolved, policy: Policy) -> None:
+def resolve(
+    unit: UnitOfWork[Any], payment: Payment, resolved: PaymentResolved, policy: Policy
+) -> None:
     evidence = resolved.evidence
     cited = pb.MessageRef(hash=evidence.message_hashes[0]) if evidence.message_hashes else None
     how = {"message": cited, "detail": evidence.summary}
@@ -81,7 +83,7 @@ def verdict_deadline(payment: Payment, policy: Policy) -> datetime:
     return payment.state_time + policy.times[payment.pix.channel].verdict
 
 
-def doubt(unit: Unit[Any], payment: Payment, policy: Policy) -> Payment:
+def doubt(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> Payment:
     known = facts.Doubt(
         copy_count=_copies(unit, payment),
         window_open_time=(
@@ -92,13 +94,13 @@ def doubt(unit: Unit[Any], payment: Payment, policy: Policy) -> Payment:
     return move(unit, payment, on.VERDICT_OVERDUE, doubt=known)
 
 
-def may_have_left(unit: Unit[Any], payment: Payment) -> bool:
+def may_have_left(unit: UnitOfWork[Any], payment: Payment) -> bool:
     """Though the log shows it as unsent."""
     unsent = payment.state in (states.SCHEDULED, states.VALIDATED, states.RESERVED)
     return unsent and not payment.on_us and predates_restore(unit, payment)
 
 
-def doubt_unsent(unit: Unit[Any], payment: Payment, policy: Policy) -> Payment:
+def doubt_unsent(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> Payment:
     """From here on, only the counterparty's evidence ends it."""
     known = facts.Doubt(
         copy_count=_UNKNOWN_COPIES,
@@ -127,7 +129,7 @@ def window_close_time(payment: Payment, policy: Policy) -> datetime | None:
     return id_time + ID_LIFETIME + limit
 
 
-def _make_up_for_restore(unit: Unit[Any], payment: Payment, policy: Policy) -> Payment:
+def _make_up_for_restore(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> Payment:
     """A verdict shows that our order, or our answer, did leave."""
     if may_have_left(unit, payment):
         return doubt_unsent(unit, payment, policy)
@@ -137,7 +139,7 @@ def _make_up_for_restore(unit: Unit[Any], payment: Payment, policy: Policy) -> P
     return payment
 
 
-def _copies(unit: Unit[Any], payment: Payment) -> int:
+def _copies(unit: UnitOfWork[Any], payment: Payment) -> int:
     """Of our order, at the SPI. A boleto's key is paid once, however many there are."""
     if payment.outbound and payment.rail == pb.RAIL_PIX and predates_restore(unit, payment):
         return max(payment.copy_count, _UNKNOWN_COPIES)
@@ -145,7 +147,11 @@ def _copies(unit: Unit[Any], payment: Payment) -> int:
 
 
 def _compare(
-    unit: Unit[Any], payment: Payment, settled: bool, source: str, message: pb.MessageRef | None
+    unit: UnitOfWork[Any],
+    payment: Payment,
+    settled: bool,
+    source: str,
+    message: pb.MessageRef | None,
 ) -> None:
     """A repeat is ignored. So is the rejection of a second copy, which the first outlived."""
     outcome = states.outcome_of(payment.state)

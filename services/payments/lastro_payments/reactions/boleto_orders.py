@@ -20,7 +20,7 @@ from lastro_payments.reactions.departures import Departures
 from lastro_payments.store.agenda import MAX_KEYS, waiting_in
 from lastro_payments.store.journal import Journal, occasion, step
 from lastro_runtime.clock import Clock
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
 
 _ROUND_SECONDS = 0.5
 _MAX_PAUSE = timedelta(minutes=1)
@@ -47,7 +47,7 @@ class BoletoOrders:
     async def send(self, keys: Sequence[str]) -> None:
         leaving: dict[str, Payment | None] = {}
 
-        def decide(unit: Unit[Any], payment: Payment) -> None:
+        def decide(unit: UnitOfWork[Any], payment: Payment) -> None:
             leaving[payment.payment_id] = boletos.commit_order(unit, payment)
 
         cause = occasion("order")

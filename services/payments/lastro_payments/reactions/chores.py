@@ -15,8 +15,8 @@ from lastro_payments.reactions.departures import Departures
 from lastro_payments.reactions.reception import Reception
 from lastro_payments.store.agenda import Agenda
 from lastro_payments.store.journal import Journal, occasion, readers, step
-from lastro_runtime.batch import Batch
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
+from lastro_runtime.eventstore.batch import Batch
 
 
 async def time_out(journal: Journal, table: Agenda, policy: Policy, keys: Sequence[str]) -> None:
@@ -25,7 +25,7 @@ async def time_out(journal: Journal, table: Agenda, policy: Policy, keys: Sequen
 
     async def find_overdue(batch: Batch[State]) -> list[Payment]:
         await batch.execute_all(reading)
-        now, payments = batch.draft.now, {key: each for key, each in found.items() if each}
+        now, payments = batch.pending.now, {key: each for key, each in found.items() if each}
         overdue = {key for key, each in payments.items() if agenda.is_overdue(each, now, policy)}
         # A row written under other settings, or by another release, would be found due for ever.
         await table.update(batch.db, {key: payments[key] for key in payments.keys() - overdue})
@@ -46,12 +46,12 @@ async def settle_on_us(
     """The payee passes the same checks as for money from another bank."""
 
     def settle(outgoing: Payment, incoming: Payment, arrival: Arrival) -> Order:
-        def decide(unit: Unit[Any], _: object) -> None:
+        def decide(unit: UnitOfWork[Any], _: object) -> None:
             receiving.settle_on_us(unit, unit[outgoing.payment_id], incoming, arrival, policy)
 
         # Addressed to the payee's side, which has no person: the payer's must not be stamped on it.
         command = step([*incoming.family, *outgoing.family], "on-us", decide)
-        command.origin = command.origin._replace(trace=outgoing.trace)
+        command.context = command.context._replace(trace=outgoing.trace)
         return command
 
     held = [each for each in (await journal.read(keys)).values() if each.state == RESERVED]

@@ -17,9 +17,9 @@ from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.policy import Policy
 from lastro_payments.store import customers
 from lastro_payments.store.journal import Journal, occasion, readers, step
-from lastro_runtime.batch import Batch
-from lastro_runtime.postgres import Connection
-from lastro_runtime.unit import Outcome
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Outcome
+from lastro_runtime.eventstore.batch import Batch
 
 _VALID_SECONDS = 2.0
 

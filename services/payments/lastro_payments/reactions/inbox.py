@@ -25,9 +25,9 @@ from lastro_payments.store import messages
 from lastro_payments.store.journal import Journal, occasion, step
 from lastro_payments.store.messages import Sent
 from lastro_payments.store.payments import Payments, Place
-from lastro_runtime import tracing
-from lastro_runtime.batch import Batch
-from lastro_runtime.unit import Unit
+from lastro_runtime.domain import UnitOfWork
+from lastro_runtime.eventstore.batch import Batch
+from lastro_runtime.telemetry import tracing
 
 SET_ASIDE = Counter("lastro_spi_messages_set_aside", "Messages not verified or not understood.")
 
@@ -52,7 +52,7 @@ class Inbox:
         fallbacks = {letter.hash: _set_aside(letter) for letter, _ in received}
 
         async def store(batch: Batch[State]) -> None:
-            await messages.save(batch.db, [letter for letter, _ in received], batch.draft.now)
+            await messages.save(batch.db, [letter for letter, _ in received], batch.pending.now)
             for letter, command in effects:
                 if isinstance(error := await batch.execute(command), Transient):
                     raise error
@@ -99,7 +99,7 @@ class Inbox:
                 ids = p.payment_id, p.account_id, p.original_id
                 known[reference, DIRECTION_IN] = Place(*ids, reference, DIRECTION_IN, False)
                 order = step(p.family, cause, lambda u, _: receiving.receive(u, p, arrival), _SPI)
-                order.origin = tracing.tracer.start("SPI order", order.origin)
+                order.context = tracing.tracer.start("SPI order", order.context)
                 return order
             key = known[reference, DIRECTION_IN].payment_id
             return step([key], cause, lambda u, _: receiving.repeat(u, key, arrival), _SPI)
@@ -107,7 +107,7 @@ class Inbox:
         return [(letter, command(arrival)) for letter, arrival in arrivals]
 
     def _judge(self, verdict: Verdict, cause: str, known: _Known) -> Iterator[Order]:
-        def decide(unit: Unit[Any], payment: Any) -> None:
+        def decide(unit: UnitOfWork[Any], payment: Any) -> None:
             verdicts.apply(unit, payment, verdict, self._policy)
 
         for direction in (
@@ -123,7 +123,7 @@ class Inbox:
 def _reply(reply: Reply, cause: str, sent: Mapping[str, Sent]) -> Iterator[Order]:
     (kind, keys), notice = sent.get(reply.asked_id, Sent("", [])), reply.notice
 
-    def decide(unit: Unit[Any], state: Any) -> None:
+    def decide(unit: UnitOfWork[Any], state: Any) -> None:
         if not isinstance(state, Errand):
             unit.record(state.payment_id, notice)
         elif (answer := copy(reply.answer)) is None:
@@ -142,7 +142,7 @@ def _reply(reply: Reply, cause: str, sent: Mapping[str, Sent]) -> Iterator[Order
 def _announce(name: str, fact: Message) -> Order:
     key = derive_id("announcement", name)
 
-    def decide(unit: Unit[Any], _: None) -> None:
+    def decide(unit: UnitOfWork[Any], _: None) -> None:
         unit.record(key, fact)
         if isinstance(fact, facts.MessageSetAside):
             SET_ASIDE.inc()

@@ -11,16 +11,15 @@ from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.policy import Policy
 from lastro_payments.reactions import closures
 from lastro_payments.store.journal import Journal
-from lastro_runtime.reactor import Reactions
-from lastro_runtime.records import Record
-from lastro_runtime.unit import Command, Unit
+from lastro_runtime.consumers.reactor import Reactions
+from lastro_runtime.domain import Command, Record, UnitOfWork
 
 _OWNER = "payments"
 _HoldEnded = facts.HoldCaptured | facts.HoldReleased
 
 
-def _about(keys: list[str], decide: Callable[[Unit[State], Payment], None]) -> Order:
-    def run(unit: Unit[State]) -> None:
+def _about(keys: list[str], decide: Callable[[UnitOfWork[State], Payment], None]) -> Order:
+    def run(unit: UnitOfWork[State]) -> None:
         if isinstance(payment := unit[keys[0]], Payment):
             decide(unit, payment)
 
@@ -29,7 +28,7 @@ def _about(keys: list[str], decide: Callable[[Unit[State], Payment], None]) -> O
 
 def reactions(journal: Journal, policy: Policy) -> Reactions[State]:
     def on_hold(record: Record, fact: facts.HoldPlaced) -> Order | None:
-        def decide(unit: Unit[State]) -> None:
+        def decide(unit: UnitOfWork[State]) -> None:
             if isinstance(payment := unit[fact.reference], Payment):
                 sending.note_hold(unit, payment)
             elif record.record_time >= unit.restore_time:

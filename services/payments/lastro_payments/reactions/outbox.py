@@ -16,7 +16,7 @@ from lastro_payments.reactions.breaker import Breaker
 from lastro_payments.reactions.departures import Clearance, Departures
 from lastro_payments.store import messages
 from lastro_payments.store.journal import Journal, occasion, readers, step
-from lastro_runtime.batch import Batch
+from lastro_runtime.eventstore.batch import Batch
 
 logger = structlog.get_logger()
 
@@ -88,7 +88,7 @@ class Outbox:
     async def _commit(
         self, batch: Batch[State], items: Mapping[str, Any], *, again: bool
     ) -> list[Signed]:
-        now, policy = batch.draft.now, self._policy
+        now, policy = batch.pending.now, self._policy
         due = (item for item in items.values() if dispatch.is_due(item, now, policy, again=again))
         mail = compose(due, self._link.channel, self._link.identity, now)
         for key, problem in mail.unwritable.items():

@@ -9,9 +9,8 @@ from lastro_payments.domain import verdicts
 from lastro_payments.domain.model import Order, State
 from lastro_payments.domain.policy import Policy
 from lastro_payments.store.journal import Journal
-from lastro_runtime.reactor import Reactions
-from lastro_runtime.records import Record
-from lastro_runtime.unit import Command, Unit
+from lastro_runtime.consumers.reactor import Reactions
+from lastro_runtime.domain import Command, Record, UnitOfWork
 
 
 def reactions(journal: Journal, policy: Policy) -> Reactions[State]:
@@ -27,7 +26,7 @@ def reactions(journal: Journal, policy: Policy) -> Reactions[State]:
         if (payment := (await journal.read([key])).get(key)) is None:
             raise PaymentNotFound(payment_id=key)
 
-        def decide(unit: Unit[Any]) -> None:
+        def decide(unit: UnitOfWork[Any]) -> None:
             verdicts.resolve(unit, unit[key], resolved, policy)
 
         return Command(payment.family, decide)

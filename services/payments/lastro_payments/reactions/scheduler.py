@@ -13,7 +13,7 @@ from lastro_payments.store import schedule
 from lastro_payments.store.agenda import MAX_KEYS
 from lastro_payments.store.journal import Journal, occasion, step
 from lastro_runtime.clock import Clock
-from lastro_runtime.log import BEGIN_PROBES
+from lastro_runtime.eventstore.log import BEGIN_PROBES
 
 ON_US_PER_SECOND = 50
 """No channel paces a Pix between our own customers, so this leaves room for live payments."""

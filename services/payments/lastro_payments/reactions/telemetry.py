@@ -13,10 +13,9 @@ from lastro_payments.domain.lifecycle import MACHINES
 from lastro_payments.domain.model import State
 from lastro_payments.domain.payment import Payment
 from lastro_payments.store.payments import UNFINISHED, Payments
-from lastro_runtime import tracing
 from lastro_runtime.clock import Clock
-from lastro_runtime.records import Record
-from lastro_runtime.unit import Written
+from lastro_runtime.domain import Record, Written
+from lastro_runtime.telemetry import tracing
 
 CENSUS_SECONDS = 5
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 from lastro_payments.domain.agenda import WITH_DEADLINES, Queue, wait_of
 from lastro_payments.domain.policy import Policy
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Connection, Database
+from lastro_runtime.db.pool import Connection, Database
 
 DUE = "due"
 """Served like a queue: whatever has reached its deadline, in any queue."""

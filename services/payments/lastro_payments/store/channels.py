@@ -10,9 +10,9 @@ from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.spi_pb2 import ChannelStatus
 from lastro_payments.domain.agenda import ANSWERS, ORDERS, Queue
 from lastro_payments.domain.policy import Policy
-from lastro_payments.store.gathering import Gatherer
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.batch_loader import BatchLoader
+from lastro_runtime.db.pool import Database
 
 _FRESH_SECONDS = 0.1
 _SMALL_BACKLOG = 1_000
@@ -27,7 +27,7 @@ class Channels:
         self._send_limit = policy.times[pb.CHANNEL_PRIMARY].sending
         # Half, because answers and queries draw on the same bucket.
         self._max_backlog = orders_per_second * self._send_limit.total_seconds() / 2
-        self._refresher = Gatherer(self._refresh)
+        self._refresher = BatchLoader(self._refresh)
         self._fresh_until = 0.0
         self._problem = ""
         self._backlog = 0

@@ -16,11 +16,12 @@ from lastro.ids import PARTITIONS
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.people import person_key, same_person
 from lastro_payments.domain.screening import Customer, grant_name, number_of, read_grant
-from lastro_payments.store.gathering import Gatherer
-from lastro_runtime.feed import remote_log
-from lastro_runtime.postgres import Connection, Database
-from lastro_runtime.projection import project
-from lastro_runtime.records import Head, Record
+from lastro_runtime.consumers.feed import remote_log
+from lastro_runtime.consumers.projection import project
+from lastro_runtime.db.batch_loader import BatchLoader
+from lastro_runtime.db.pool import Connection, Database
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.records import Head
 
 CONSUMER = "customers"
 LEDGER_SECONDS = 5
@@ -96,9 +97,9 @@ class Customers:
         self._database = database
         prompt = bank.with_options(retry=False, timeout_seconds=LEDGER_SECONDS)
         self._read_ledger = remote_log(prompt.session, ACCOUNTS.service)
-        self._by_id = Gatherer(self.by_id)
-        self._by_key = Gatherer(self._by_keys)
-        self._catching_up = Gatherer(self._catch_up)
+        self._by_id = BatchLoader(self.by_id)
+        self._by_key = BatchLoader(self._by_keys)
+        self._catching_up = BatchLoader(self._catch_up)
 
     async def catch_up(self, patience_seconds: float = _PATIENCE_SECONDS) -> frozenset[int]:
         """The partitions of which the copy now has all that the ledger had when this was called."""

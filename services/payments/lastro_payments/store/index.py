@@ -10,8 +10,8 @@ from lastro_payments.domain.errands import Errand
 from lastro_payments.domain.model import State
 from lastro_payments.domain.payment import Payment
 from lastro_payments.store.agenda import Agenda
-from lastro_runtime.postgres import Connection
-from lastro_runtime.unit import Written
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Written
 
 _NOTICE = "INSERT INTO notices VALUES (DEFAULT, $1, $2, $3, $4, $5)"
 

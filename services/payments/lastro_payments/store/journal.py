@@ -6,15 +6,14 @@ from uuid import uuid4
 
 from lastro_payments.domain.model import Order, State
 from lastro_payments.domain.payment import Payment
-from lastro_payments.store.gathering import Gatherer
-from lastro_runtime import log
-from lastro_runtime.batch import Batch
-from lastro_runtime.records import INTERNAL, Origin, Record
-from lastro_runtime.store import EventStore
-from lastro_runtime.unit import Command, Unit
+from lastro_runtime.db.batch_loader import BatchLoader
+from lastro_runtime.domain import INTERNAL, CallContext, Command, Record, UnitOfWork
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.batch import Batch
+from lastro_runtime.eventstore.store import EventStore
 
 T = TypeVar("T")
-Decide = Callable[[Unit[State], Any], object]
+Decide = Callable[[UnitOfWork[State], Any], object]
 
 
 def step(keys: Sequence[str], cause: str, decide: Decide, caller: str = "payments") -> Order:
@@ -23,12 +22,12 @@ def step(keys: Sequence[str], cause: str, decide: Decide, caller: str = "payment
     A payment's later facts carry the person and the trace of its first.
     """
 
-    def run(unit: Unit[State]) -> None:
+    def run(unit: UnitOfWork[State]) -> None:
         if isinstance(state := unit[keys[0]], Payment):
-            command.origin = Origin(caller, state.person, state.trace)
+            command.context = CallContext(caller, state.person, state.trace)
         decide(unit, state)
 
-    command = Command(keys, run, cause=INTERNAL + cause, origin=Origin(caller))
+    command = Command(keys, run, cause=INTERNAL + cause, context=CallContext(caller))
     return command
 
 
@@ -48,7 +47,7 @@ class Journal:
     def __init__(self, store: EventStore[State]) -> None:
         self.store = store
         self.database = store.database
-        self._outcomes = Gatherer(self._find_outcomes)
+        self._outcomes = BatchLoader(self._find_outcomes)
 
     async def read(self, keys: Iterable[str]) -> dict[str, Any]:
         """The state of each key that has one."""

@@ -12,7 +12,7 @@ import asyncpg
 import structlog
 
 from lastro.errors import Unavailable
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 SESSION = {"idle_session_timeout": "6s"}
 """A leader that dies loses its lock at once. With this, so does one that is paused or cut off."""

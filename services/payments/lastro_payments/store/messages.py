@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lastro.payments.v1.spi_pb2 import RawMessage
 from lastro_payments.domain.messages import Letter
-from lastro_runtime.postgres import Connection, Database, columns
+from lastro_runtime.db.pool import Connection, Database, columns
 
 _UNCONFIRMED = "direction = 1 AND resource_id IS NULL"
 

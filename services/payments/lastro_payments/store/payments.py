@@ -10,10 +10,10 @@ import asyncpg
 from lastro.payments.errors import PaymentNotFound
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain.payment import family_of
-from lastro_payments.store.gathering import Gatherer
-from lastro_runtime import log
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Record
+from lastro_runtime.db.batch_loader import BatchLoader
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore import log
 
 Conditions = Mapping[str, Any]
 """SQL with one `{}` for its argument."""
@@ -40,8 +40,8 @@ class Place(NamedTuple):
 class Payments:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._named = Gatherer(self._by_name)
-        self._versions = Gatherer(self._read_versions)
+        self._named = BatchLoader(self._by_name)
+        self._versions = BatchLoader(self._read_versions)
 
     async def find(self, name: str, prefer: pb.Direction.ValueType = pb.DIRECTION_OUT) -> Place:
         return (await self.find_all(name, prefer))[0]

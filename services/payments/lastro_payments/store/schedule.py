@@ -5,7 +5,7 @@ from datetime import datetime
 from lastro.ids import PARTITIONS
 from lastro.payments.states import SCHEDULED
 from lastro_payments.domain.agenda import Route
-from lastro_runtime.postgres import Connection, Database
+from lastro_runtime.db.pool import Connection, Database
 
 _PARTITION_DIGITS = [f"{partition:x}" for partition in range(PARTITIONS)]
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import asyncpg
 
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 # Which payments each interval is measured on, and the column at which it ends.
 _INTERVALS = {

@@ -4,7 +4,7 @@ from lastro.bank import Bank
 from lastro.errors import InvalidRequest, NotFound
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.domain.matching import ITEM_KINDS
-from lastro_runtime.access import Access
+from lastro_runtime.domain import Access
 
 _NOBODY = Access.of("", ())
 _PATIENCE_SECONDS = 5

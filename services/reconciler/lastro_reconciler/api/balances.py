@@ -9,8 +9,8 @@ from lastro_reconciler.domain.case import Case
 from lastro_reconciler.domain.days import day_key
 from lastro_reconciler.domain.policy import Policy
 from lastro_reconciler.store import balances, breaks, doubts
-from lastro_runtime.records import Origin
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.store import EventStore
 
 Step = pb.RunReconciliationResponse
 
@@ -51,7 +51,7 @@ class Balances:
             response.conta_pi_low = conta_pi.available_cents < self._policy.low_cents
         return response
 
-    async def get_day(self, request: pb.GetDayRequest, _: Origin) -> pb.GetDayResponse:
+    async def get_day(self, request: pb.GetDayRequest, _: CallContext) -> pb.GetDayResponse:
         asked = parse_date(request.date) if request.date else None
         if (day := await balances.read_day(self._database, request.counterparty, asked)) is None:
             raise DayNotCompared(date=asked or "any day")

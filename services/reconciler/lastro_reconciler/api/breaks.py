@@ -9,12 +9,11 @@ from lastro_reconciler.adapters.customers import Customers
 from lastro_reconciler.domain import breaks as rules
 from lastro_reconciler.domain.case import Case, Order
 from lastro_reconciler.store import breaks
-from lastro_runtime.access import Access
 from lastro_runtime.clock import Clock
-from lastro_runtime.commands import Operation
-from lastro_runtime.paging import Text, decode_token, encode_token, page_size
-from lastro_runtime.records import EPOCH, Origin, Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import EPOCH, Access, CallContext, Record
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.handlers import Operation
+from lastro_runtime.rpc.paging import Text, decode_token, encode_token, page_size
 
 _BREAK_ID = re.compile("[0-9a-v]{14}[0-9a-f]")
 
@@ -27,7 +26,9 @@ class Breaks:
         self.annotate_break = Operation(store, self._annotate, _name, pb.AnnotateBreakResponse).one
         self.resolve_break = Operation(store, self._resolve, _name, pb.ResolveBreakResponse).one
 
-    async def list_breaks(self, request: pb.ListBreaksRequest, _: Origin) -> pb.ListBreaksResponse:
+    async def list_breaks(
+        self, request: pb.ListBreaksRequest, _: CallContext
+    ) -> pb.ListBreaksResponse:
         size, token = page_size(request.page_size), request.page_token
         after = decode_token(token, tuple[datetime, Text]) if token else (EPOCH, "")
         found = await breaks.page(self._database, request, after, size + 1, self._clock.now())
@@ -38,7 +39,7 @@ class Breaks:
             response.next_page_token = encode_token(place)
         return response
 
-    async def get_break(self, request: pb.GetBreakRequest, _: Origin) -> pb.GetBreakResponse:
+    async def get_break(self, request: pb.GetBreakRequest, _: CallContext) -> pb.GetBreakResponse:
         if (found := await breaks.get(self._database, request.break_id, self._clock.now())) is None:
             raise BreakNotFound(break_id=request.break_id)
         found.history.extend(await breaks.history(self._database, request.break_id))

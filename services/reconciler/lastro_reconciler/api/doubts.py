@@ -7,10 +7,10 @@ from lastro_reconciler.adapters.customers import Customers
 from lastro_reconciler.domain import outcomes
 from lastro_reconciler.domain.case import Case, Order
 from lastro_reconciler.store import doubts
-from lastro_runtime.commands import Operation
-from lastro_runtime.paging import Text, decode_token, encode_token, page_size
-from lastro_runtime.records import Origin, Record
-from lastro_runtime.store import EventStore
+from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.handlers import Operation
+from lastro_runtime.rpc.paging import Text, decode_token, encode_token, page_size
 
 
 class Doubts:
@@ -21,7 +21,9 @@ class Doubts:
         approving = Operation(store, self._approve, _approved, pb.ApproveOutcomeResponse)
         self.propose_outcome, self.approve_outcome = proposing.one, approving.one
 
-    async def list_doubts(self, request: pb.ListDoubtsRequest, _: Origin) -> pb.ListDoubtsResponse:
+    async def list_doubts(
+        self, request: pb.ListDoubtsRequest, _: CallContext
+    ) -> pb.ListDoubtsResponse:
         size, token = page_size(request.page_size), request.page_token
         (after,) = decode_token(token, tuple[Text]) if token else ("",)
         found = await doubts.page(self._database, after, size + 1)

@@ -11,9 +11,9 @@ from lastro.reconciler.v1 import reconciler_pb2 as pb
 from lastro_reconciler.domain.days import file_period
 from lastro_reconciler.store import breaks, files, freshness
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Origin
-from lastro_runtime.validation import read_time
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import CallContext
+from lastro_runtime.rpc.validation import read_time
 
 MAX_REFERENCE_LENGTH = 128
 MAX_DAYS_AHEAD = 10
@@ -31,7 +31,7 @@ class Files:
         self._turn = asyncio.Lock()  # Each comparison keeps two connections, perhaps for minutes.
 
     async def upload_lines(
-        self, request: pb.UploadLinesRequest, _: Origin
+        self, request: pb.UploadLinesRequest, _: CallContext
     ) -> pb.UploadLinesResponse:
         now = self._clock.now()
         lines = files.Lines(
@@ -48,7 +48,7 @@ class Files:
         return pb.UploadLinesResponse()
 
     async def compare_file(
-        self, request: pb.CompareFileRequest, _: Origin
+        self, request: pb.CompareFileRequest, _: CallContext
     ) -> pb.CompareFileResponse:
         database, counterparty = self._database, request.counterparty
         now = cut_off_time = self._clock.now()

@@ -8,8 +8,7 @@ from lastro.reconciler import errors
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.domain.case import Case, Cases, Order, own, require_operator
-from lastro_runtime.access import Access
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import Access, Command
 
 _SUMMARIES = {
     pb.BREAK_KIND_MISSING_HERE: "they have {theirs}, which the ledger lacks",

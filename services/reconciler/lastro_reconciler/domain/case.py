@@ -11,9 +11,7 @@ from lastro.errors import InvalidRequest
 from lastro.reconciler.catalog import RECONCILER
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_runtime.access import Access
-from lastro_runtime.records import INTERNAL, Origin, Record
-from lastro_runtime.unit import Command, Model, Unit
+from lastro_runtime.domain import INTERNAL, Access, CallContext, Command, Model, Record, UnitOfWork
 
 
 class Case(Struct, frozen=True):
@@ -27,7 +25,7 @@ class Case(Struct, frozen=True):
     day: pb.Day | None = None
 
 
-Cases: TypeAlias = Unit[Case]
+Cases: TypeAlias = UnitOfWork[Case]
 Order: TypeAlias = Command[Case]
 
 
@@ -70,13 +68,13 @@ def own(key: str, occasion: str, decide: Callable[[Cases], object]) -> Order:
 
 
 def in_trace(order: Order, trace: bytes) -> Order:
-    order.origin = Origin(trace=trace)
+    order.context = CallContext(trace=trace)
     return order
 
 
 def require_operator(cases: Cases, access: Access) -> str:
     """The person who acts, who must be a stranger to the account concerned."""
-    if not (person := cases.origin.person):
+    if not (person := cases.context.person):
         raise InvalidRequest("this needs a person: set the `lastro-person` metadata")
     access.require_operator(person)
     return person

@@ -5,8 +5,7 @@ from lastro.people import same_person
 from lastro.reconciler import errors
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro_reconciler.domain.case import Cases, Order, own, require_operator
-from lastro_runtime.access import Access
-from lastro_runtime.unit import Command
+from lastro_runtime.domain import Access, Command
 
 
 def prove(resolved: facts.PaymentResolved) -> Order:

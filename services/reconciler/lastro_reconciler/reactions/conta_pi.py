@@ -19,8 +19,8 @@ from lastro_reconciler.domain.questions import for_balance, for_balance_at, for_
 from lastro_reconciler.store import balances, entry_lists, freshness
 from lastro_reconciler.store.questions import KEPT, Asked, Questions
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import EPOCH
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import EPOCH
 
 OVERTAKEN = "a later list had been compared first"
 

@@ -9,7 +9,7 @@ from prometheus_client import Gauge
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.domain.policy import Policy
 from lastro_reconciler.store import balances, breaks, doubts, missing_files
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 OPEN_BREAKS = Gauge("lastro_open_breaks", "Breaks that are open.", ["kind", "counterparty"])
 OPEN_BREAKS_CENTS = Gauge(

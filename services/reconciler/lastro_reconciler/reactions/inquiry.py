@@ -17,7 +17,7 @@ from lastro_reconciler.store import balances, doubts
 from lastro_reconciler.store.log import submit
 from lastro_reconciler.store.questions import Questions
 from lastro_runtime.clock import Clock
-from lastro_runtime.store import EventStore
+from lastro_runtime.eventstore.store import EventStore
 
 # The rest of the budget is for lists and balances, so that single queries cannot starve them.
 _SINGLE_QUERIES_SHARE = 0.75

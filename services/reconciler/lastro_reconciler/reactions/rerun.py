@@ -17,7 +17,7 @@ from lastro_reconciler.reactions.conta_pi import OVERTAKEN
 from lastro_reconciler.store import balances, entry_lists, freshness
 from lastro_reconciler.store.questions import Asked, Questions
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 _PATIENCE_SECONDS = 30
 _POLL_SECONDS = 0.1

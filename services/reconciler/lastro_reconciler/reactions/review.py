@@ -24,9 +24,9 @@ from lastro_reconciler.store import (
 )
 from lastro_reconciler.store.log import submit
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import Head
-from lastro_runtime.store import EventStore
+from lastro_runtime.db.pool import Database
+from lastro_runtime.eventstore.records import Head
+from lastro_runtime.eventstore.store import EventStore
 
 Findings = Mapping[str, pb.Difference | None]
 Heads = Mapping[int, Head]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lastro.brasilia import BRASILIA
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.domain.matching import ITEM_KINDS
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 MAX_BREAK_IDS = 1000
 MAX_UNKNOWN_CLOSINGS = 4

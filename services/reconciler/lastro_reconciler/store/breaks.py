@@ -13,7 +13,7 @@ from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro.reconciler.v1.reconciler_pb2 import ListBreaksRequest
 from lastro_reconciler.domain.breaks import summarize
 from lastro_reconciler.domain.matching import ITEM_KINDS
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 MAX_HISTORY = 1000
 

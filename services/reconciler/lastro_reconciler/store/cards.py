@@ -9,8 +9,8 @@ from lastro.cards.v1 import facts_pb2 as facts
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_CARD
 from lastro_reconciler.store import losses, movements
 from lastro_reconciler.store.movements import Movement
-from lastro_runtime.postgres import Connection, columns
-from lastro_runtime.records import Record
+from lastro_runtime.db.pool import Connection, columns
+from lastro_runtime.domain import Record
 
 CONSUMER = "cards"
 

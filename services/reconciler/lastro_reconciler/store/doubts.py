@@ -9,7 +9,7 @@ from lastro_reconciler.domain.evidence import Doubt, Sighting
 from lastro_reconciler.domain.periods import Period
 from lastro_reconciler.domain.policy import Attempts
 from lastro_reconciler.domain.questions import for_entry
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 PAGE = 1000
 _SHOWN = "payment_id counterparty reference account_id amount_cents doubt_time window_close_time"

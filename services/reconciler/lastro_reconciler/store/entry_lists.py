@@ -11,7 +11,7 @@ from lastro.reconciler.v1.resources_pb2 import BREAK_KIND_MISSING_THERE, COUNTER
 from lastro_rails.errors import Malformed
 from lastro_reconciler.domain.periods import Period, day_around
 from lastro_reconciler.store import balances, freshness, matching
-from lastro_runtime.postgres import Connection, Database
+from lastro_runtime.db.pool import Connection, Database
 
 
 class EntryList(NamedTuple):

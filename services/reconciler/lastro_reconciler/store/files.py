@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lastro.reconciler.errors import UploadIncomplete
 from lastro_reconciler.domain.periods import Period
 from lastro_reconciler.store import matching
-from lastro_runtime.postgres import Connection, Database
+from lastro_runtime.db.pool import Connection, Database
 
 KEPT = timedelta(days=1)
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_CARD
 from lastro_reconciler.store import cards, ledger, payments
-from lastro_runtime.postgres import Database
-from lastro_runtime.records import EPOCH
+from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import EPOCH
 
 
 async def complete_time(database: Database, counterparty: int) -> datetime:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from lastro.reconciler.v1.resources_pb2 import Counterparty
 from lastro_reconciler.store import files, late_matches, matching, movements, questions, skews
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 
 async def tidy(database: Database, now: datetime) -> None:

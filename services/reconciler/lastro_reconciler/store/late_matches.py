@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from lastro_runtime.postgres import Connection
+from lastro_runtime.db.pool import Connection
 
 BATCH_REFERENCES = 50_000
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1.resources_pb2 import BREAK_STATE_OPEN
 from lastro_reconciler.domain.case import Case, Order
-from lastro_runtime.postgres import Connection
-from lastro_runtime.store import EventStore
-from lastro_runtime.unit import Written
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Written
+from lastro_runtime.eventstore.store import EventStore
 
 _BREAK_FACTS = facts.BreakRaised | facts.BreakExplained | facts.BreakResolved
 _PAYMENT_FACTS = facts.PaymentEscalated | facts.OutcomeProposed | facts.PaymentResolved

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC
 
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted, PostingLost
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Record
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Record
 
 
 async def save(db: Connection, service: str, records: Sequence[Record]) -> None:

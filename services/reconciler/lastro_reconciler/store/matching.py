@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lastro.brasilia import BRASILIA
 from lastro_reconciler.domain.periods import Period
 from lastro_reconciler.store import late_matches
-from lastro_runtime.postgres import Connection
+from lastro_runtime.db.pool import Connection
 
 BUCKETS = 8192
 LONG_SECONDS = 3600

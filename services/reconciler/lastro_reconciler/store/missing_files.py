@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lastro.brasilia import BRASILIA, end_of, start_of
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 BY_FILE = pb.COUNTERPARTY_CARD, pb.COUNTERPARTY_BOLETO
 """The counterparties that are known only by their files."""

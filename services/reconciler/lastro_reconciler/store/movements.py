@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from lastro_runtime.postgres import Connection
+from lastro_runtime.db.pool import Connection
 
 # A counterparty's statement will show a wrong amount. Between our own customers, only this can.
 # OFFSET keeps the planner on the reference's index, whatever the statistics say.

@@ -11,8 +11,8 @@ from lastro.payments.v1 import resources_pb2 as payments
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.store import losses, movements, questions, skews, suspects
 from lastro_reconciler.store.movements import Movement
-from lastro_runtime.postgres import Connection
-from lastro_runtime.records import Record
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Record
 
 CONSUMER = "payments"
 

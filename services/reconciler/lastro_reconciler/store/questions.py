@@ -13,8 +13,8 @@ from lastro_reconciler.domain.case import Case, Order, in_trace, own
 from lastro_reconciler.domain.policy import Attempts, Policy
 from lastro_reconciler.store.log import submit
 from lastro_runtime.clock import Clock
-from lastro_runtime.postgres import Connection
-from lastro_runtime.store import EventStore
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.eventstore.store import EventStore
 
 KEPT = timedelta(days=7)
 

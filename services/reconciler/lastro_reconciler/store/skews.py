@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from lastro.payments.v1.facts_pb2 import QueryAnswered
 from lastro_reconciler.domain.periods import Period
-from lastro_runtime.postgres import Connection
+from lastro_runtime.db.pool import Connection
 
 
 async def note_sent(db: Connection, query_id: str, send_time: datetime) -> None:

@@ -8,7 +8,7 @@ from lastro_reconciler.domain.policy import Policy
 from lastro_reconciler.store import freshness
 from lastro_reconciler.store.doubts import UNDECIDED
 from lastro_reconciler.store.movements import IS_POSTED
-from lastro_runtime.postgres import Database
+from lastro_runtime.db.pool import Database
 
 PAGE = 1000
 

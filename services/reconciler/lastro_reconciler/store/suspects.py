@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lastro_reconciler.domain.matching import ITEM_KINDS, Tally
 from lastro_reconciler.store.movements import IS_POSTED
-from lastro_runtime.postgres import Connection, Database, columns
+from lastro_runtime.db.pool import Connection, Database, columns
 
 PAGE = 1000
 

@@ -1,5 +1,0 @@
-from lastro_cli.stack.plan import Plan
-
-
-def wire(plan: Plan) -> None:
-    plan.service("accounts", log_databases=plan.options.databases)

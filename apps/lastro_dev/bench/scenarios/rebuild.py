@@ -1,0 +1,102 @@
+"""Projections from a month of transfers, which are written in bulk to a log of their own."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
+
+from lastro.accounts.v1.facts_pb2 import AccountOpened
+from lastro.accounts.v1.resources_pb2 import ACCOUNT_KIND_CHECKING
+from lastro.ids import PARTITIONS
+from lastro_accounts.store.rebuild import Rebuild
+from lastro_cli.meter import Meter
+from lastro_cli.output import tell
+from lastro_dev.bench.customers import HOLDER
+from lastro_dev.bench.rig import Report, Rig, verify
+
+_USUAL_EVENTS = 5_000_000
+_EVENTS_PER_ACCOUNT = 50
+_TABLES = "entries", "periods", "accounts", "days", "holds"
+_FILES = 2
+
+# Each account is opened, then sends and receives in turn. No hash is real: a rebuild checks none.
+_SEED = """
+    ALTER TABLE facts_{shard} SET UNLOGGED;
+    INSERT INTO facts_{shard}
+    SELECT n + 1, round + 1, moment, moment,
+        CASE WHEN round = 0 THEN 0 WHEN round % 2 = 0 THEN -100 ELSE 100 END, {shard},
+        left(md5(account::text), 14) || to_hex({shard}),
+        CASE WHEN round = 0 THEN 'AccountOpened' WHEN round % 2 = 0 THEN 'TransferSent'
+            ELSE 'TransferReceived' END,
+        left(md5(n::text), 15), '', '@accounts/0/' || n, 'bench', '', '', '',
+        CASE WHEN round = 0 THEN '\\x{opened}'::bytea ELSE '' END, sha256('')
+    FROM generate_series(0, {events} - 1) n,
+        LATERAL (SELECT n / {accounts} AS round, n % {accounts} AS account,
+            now() - interval '30 days' * (1 - n::float / {events}) AS moment) each;
+    UPDATE heads SET position = {events}, hash = sha256('') WHERE partition = {shard}"""
+
+
+async def run(rig: Rig) -> Report:
+    stores = rig.stack.plan.stores
+    for name, model in {"log": stores["accounts"], "read": stores["accounts_read"]}.items():
+        stores[name] = replace(model, name=f"{model.name}_bench")
+        await stores[name].provision()
+    accounts = max((rig.size or _USUAL_EVENTS) // PARTITIONS // _EVENTS_PER_ACCOUNT, 1)
+    await _seed(rig, accounts)
+
+    async with rig.timed("a rebuild") as measured:
+        with Meter("Facts projected") as meter:
+            job = Rebuild(
+                stores["log"].urls("owner"), stores["read"].urls("owner")[0], meter.update
+            )
+            measured.count = await job.run(f"{stores['read'].name}_app")
+    async with rig.stack.superuser("read") as db:
+        totals = await db.fetchrow(
+            """SELECT (SELECT count(*) FROM live.entries) + (SELECT count(*) FROM live.accounts),
+                   (SELECT sum(posted_cents) FROM live.periods)"""
+        )
+    expected = accounts * PARTITIONS * _EVENTS_PER_ACCOUNT, accounts * PARTITIONS * 100
+    verify(totals and tuple(totals) == expected, "every event is in the projections")
+    seconds = await _copy_seconds(rig)
+    return measured.report("COPY of the same rows, indexed afterwards", measured.count / seconds)
+
+
+async def _seed(rig: Rig, accounts: int) -> None:
+    tell("Writing the events...")
+    opened = AccountOpened(holder=HOLDER, kind=ACCOUNT_KIND_CHECKING, branch="0001")
+    fields = {"accounts": accounts, "events": accounts * _EVENTS_PER_ACCOUNT}
+    await _execute(rig, "log", ["DROP INDEX facts_by_key"])  # Only writes use it.
+    seed = _SEED.replace("{opened}", opened.SerializeToString().hex())
+    await _execute(rig, "log", (seed.format(shard=shard, **fields) for shard in range(PARTITIONS)))
+    await _execute(rig, "log", ["VACUUM ANALYZE facts"])
+
+
+async def _copy_seconds(rig: Rig) -> float:
+    """From binary files on the server's own disk, on several connections."""
+    async with rig.stack.superuser("read") as db:
+        folder = await db.fetchval("SHOW data_directory")
+        indexes = await db.fetch("SELECT indexdef FROM pg_indexes WHERE schemaname = 'live'")
+    files = {(name, n): f"'{folder}/{name}.{n}' BINARY" for name in _TABLES for n in range(_FILES)}
+    share = f"(hashtid(ctid) & 255) % {_FILES}"
+    dumps = (
+        f"COPY (SELECT * FROM live.{t} WHERE {share} = {n}) TO {f}" for (t, n), f in files.items()
+    )
+    await _execute(rig, "read", dumps)
+    await _execute(rig, "read", (f"CREATE TABLE {name} (LIKE live.{name})" for name in _TABLES))
+    async with rig.timed("COPY") as copied:
+        await _execute(
+            rig, "read", (f"COPY {name} FROM {file}" for (name, _), file in files.items())
+        )
+        await _execute(rig, "read", (sql.replace(" ON live.", " ON ") for (sql,) in indexes))
+    return copied.seconds
+
+
+async def _execute(rig: Rig, store: str, statements: Iterable[str]) -> None:
+    waiting = iter(statements)
+
+    async def work() -> None:
+        async with rig.stack.superuser(store) as db:
+            await db.execute("SET maintenance_work_mem = '256MB'")
+            for statement in waiting:
+                await db.execute(statement)
+
+    await asyncio.gather(*(work() for _ in range(_FILES)))

@@ -1,0 +1,86 @@
+"""The ledger's arithmetic, done again."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lastro_dev.chaos.checker.evidence import Evidence
+from lastro_dev.chaos.checker.excuses import (
+    STAND_IN,
+    is_stand_in,
+    lines_to_book,
+    moved_by_halves,
+    moved_by_lost_payments,
+)
+
+
+def postings_sum_to_zero(evidence: Evidence) -> Iterator[str]:
+    sums: Counter[str] = Counter()
+    for row, _ in evidence.ledger:
+        sums[row.subject.removeprefix(STAND_IN) if is_stand_in(row) else row.posting_id] += (
+            row.amount_cents
+        )
+    yield from (f"posting {name} sums to {cents} cents" for name, cents in sums.items() if cents)
+
+
+def no_refusable_debit_passes_a_limit(evidence: Evidence) -> Iterator[str]:
+    """What a rail has settled, and an approved adjustment, are posted whatever the balance."""
+    asked_by_client = {row.posting_id for row, _ in evidence.ledger if row.cause[0] != "@"}
+    available: dict[str, int] = {}
+    for row, fact in evidence.ledger:
+        if row.type == "AccountOpened":
+            available[row.key] = fact.limit_cents
+        elif row.key in available:
+            change = row.amount_cents - getattr(fact, "held_cents", 0)
+            available[row.key] += change
+            refusable = row.type == "HoldPlaced" and bool(row.digest)
+            refusable = refusable or (row.posting_id in asked_by_client and row.type != "Adjusted")
+            if refusable and change < 0 and available[row.key] < 0:
+                yield f"{row.posting_id} took {row.key} {-available[row.key]} cents past its limit"
+
+
+def balances_follow_from_the_history(evidence: Evidence) -> Iterator[str]:
+    """From what clients asked and counterparties booked, so money in a wrong account shows."""
+    expected = _moved_by_clients(evidence)
+    expected.update(_moved_by_rails(evidence))
+    expected.update(moved_by_halves(evidence))
+    posted: Counter[str] = Counter()
+    for row, _ in evidence.ledger:
+        posted[row.key] += row.amount_cents
+    for account in evidence.shown:
+        if posted[account] != expected[account]:
+            yield f"{account} has {posted[account]} cents, and should have {expected[account]}"
+
+
+def _moved_by_clients(evidence: Evidence) -> Counter[str]:
+    came_back = {f.original_id for _, f in evidence.ledger if getattr(f, "refusal_reason", "")}
+    moved: Counter[str] = Counter()
+    for call in evidence.done("accounts."):
+        if call.moves and call.answer.posting_id not in came_back:
+            moved.update(call.moves)
+    return moved
+
+
+def _moved_by_rails(evidence: Evidence) -> Counter[str]:
+    owners = {c.answer[0]: c.account_id for c in evidence.done("sandbox.pay_in", "sandbox.return")}
+    owners |= {c.answer[0].purchase_reference: c.account_id for c in evidence.done("sandbox.purch")}
+    owners |= {c.answer.end_to_end_id: c.account_id for c in evidence.done("payments.send_pix")}
+    owners |= {c.answer.return_id: c.account_id for c in evidence.done("payments.return_pix")}
+    boletos = evidence.done("payments.pay_boleto")
+    owners |= {call.answer.rail_reference: call.account_id for call in boletos}
+    payers = {call.answer.payment_id: call.account_id for call in boletos}
+
+    owners |= {each.last.rail_reference: each.account_id for each in evidence.loss.payments}
+
+    moved: Counter[str] = Counter()
+    for payment in evidence.payments:
+        if payer := payers.get(payment.last.original_payment_id):  # A boleto that was sent back.
+            owners[payment.last.rail_reference] = payer
+        if payment.last.on_us and payment.succeeded:
+            moved[payment.account_id] += payment.signed_cents
+    moved.update(moved_by_lost_payments(evidence))
+    for book in evidence.statements:
+        for reference, cents in lines_to_book(
+            evidence, book
+        ):  # A card's line adds its trace number after a dash.
+            moved[owners.get(reference.partition("-")[0], "")] += cents
+    return moved

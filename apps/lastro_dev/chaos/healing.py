@@ -1,0 +1,118 @@
+"""After the storm: every unknown call gets its answer, and every deadline passes."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from itertools import count
+from uuid import uuid4
+
+from lastro.payments.v1.payments_pb2 import PaymentFilter
+from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING
+from lastro.reconciler.v1.resources_pb2 import BREAK_KIND_ORPHAN_HOLD, Counterparty
+from lastro_dev.chaos import ledger_calls, people_calls
+from lastro_dev.chaos.clients import Clients
+from lastro_dev.chaos.history import Call
+from lastro_dev.chaos.world import World
+from lastro_sandbox.boleto.control import Fate, Outage
+from lastro_sandbox.pix.control import Faults
+
+_STEP = timedelta(seconds=20)
+_PAST_EVERY_DEADLINE = timedelta(days=3, minutes=5)
+_POLL_SECONDS = 0.25
+_AT_ONCE = 500
+_LINES_PER_PART = 10_000
+
+
+async def heal(clients: Clients, doing: Callable[[str], None]) -> None:
+    """Returns only when nothing is left unfinished, so the caller must bound it."""
+    world = clients.world
+    doing("restarting processes")
+    await world.revive()
+    await world.outside.spi.set_faults(Faults())
+    await world.outside.clearing.set_outage(Outage.NONE)
+    for line in clients.silent_boletos:
+        await world.outside.clearing.set_fate(line, Fate.OK)
+
+    doing("waiting for consumers")
+    await world.stack.caught_up()  # If one has stopped for good, some calls would never settle.
+    doing("settling unknown calls")
+    clients.timeout_seconds = 60
+    await _settle(clients.calls)
+    doing("waiting for consumers")
+    await world.stack.caught_up()
+    ours = [hold async for hold in world.bank.accounts.iter_holds(owner=world.bank.session.caller)]
+    await _settle([ledger_calls.release(clients, h.account_id, h.reference) for h in ours])
+    await _pass_deadlines(clients, doing)
+    doing("handing in the counterparties' files")
+    for counterparty in "card", "boleto":
+        await _hand_in_file(world, counterparty)
+    doing("reading for each person")
+    await _settle(people_calls.read_at_rest(clients))
+
+
+async def _settle(calls: Sequence[Call]) -> None:
+    """The same request under the same id, until the bank says what became of it."""
+    # An answer such as "not found" may have overtaken a try that then took effect: ask again.
+    unknown = [call for call in calls if call.status == "unknown" or call.is_in_doubt]
+    unknown = [call for call in unknown if call.can_be_repeated]  # The checker reports the rest.
+    while unknown:
+        asked, unknown = unknown[:_AT_ONCE], unknown[_AT_ONCE:]
+        await asyncio.gather(*(call.attempt() for call in asked))
+        unknown += [call for call in asked if call.status == "unknown"]
+        await asyncio.sleep(0.05)
+
+
+async def _pass_deadlines(clients: Clients, doing: Callable[[str], None]) -> None:
+    """In small steps while they help. A leap is dear, as the reconciler then closes each day."""
+    world, before, idle_polls = clients.world, None, 0
+    for leaps in count():
+        while idle_polls < 3 * 8**leaps:
+            if not (unfinished := await _unfinished(clients)) and leaps:
+                return
+            doing(f"waiting for {unfinished}")
+            before, idle_polls = unfinished, idle_polls + 1 if unfinished == before else 0
+            world.advance(_STEP)
+            await asyncio.sleep(_POLL_SECONDS)
+        world.advance(_PAST_EVERY_DEADLINE)
+
+
+async def _hand_in_file(world: World, counterparty: str) -> None:
+    """As operators do each day. A day whose file never comes is a break."""
+    lines, upload_id = await world.outside.spi.statement(counterparty), uuid4().hex
+    starts = range(0, len(lines), _LINES_PER_PART)
+    for number, start in enumerate(starts):
+        part = lines[start : start + _LINES_PER_PART]
+        await world.bank.reconciler.upload_lines(
+            upload_id=upload_id,
+            part=number,
+            references=[line.reference for line in part],
+            dates=[str(line.day) for line in part],
+            amounts_cents=[line.amount_cents for line in part],
+        )
+    await world.bank.reconciler.compare_file(
+        counterparty=Counterparty.Value(f"COUNTERPARTY_{counterparty.upper()}"),
+        upload_id=upload_id,
+        part_count=len(starts),
+    )
+
+
+async def _unfinished(clients: Clients) -> dict[str, int]:
+    """In the order in which work flows, so that none slips past from one to another."""
+    bank, outside = clients.world.bank, clients.world.outside
+    moves = [call for call in clients.by_kind["payments.move_liquidity"] if call.answers]
+    errands = [await bank.payments.get_operation(operation_id=c.answer.operation_id) for c in moves]
+    activity = await outside.spi.activity()
+    counts = {
+        "liquidity": sum(errand.outcome == OUTCOME_PENDING for errand in errands),
+        "SPI operations": activity.pending,
+        "card advices": await outside.cards.undelivered(),
+    }
+    pending = await bank.payments.summarize_payments(filter=PaymentFilter(outcome=OUTCOME_PENDING))
+    counts["payments"] = sum(group.count for group in pending.groups)
+    if not any(counts.values()):
+        await clients.world.stack.caught_up()
+        # One whose cause a restore lost waits for a person. The checker judges whether it is so.
+        orphans = bank.reconciler.iter_breaks(kind=BREAK_KIND_ORPHAN_HOLD)
+        holds = {hold.reference async for hold in bank.accounts.iter_holds()}
+        counts["holds"] = len(holds - {each.reference async for each in orphans})
+    return {name: count for name, count in counts.items() if count}

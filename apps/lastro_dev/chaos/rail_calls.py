@@ -1,0 +1,160 @@
+"""Every way to move money over Pix, cards and boleto, from either side, with every fate."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from lastro.payments.v1 import resources_pb2 as pb
+from lastro.type.v1.party_pb2 import Party
+from lastro_dev.chaos.clients import Clients
+from lastro_dev.chaos.history import Call
+from lastro_rails import spi
+from lastro_sandbox.boleto import control as boleto
+from lastro_sandbox.cards.control import Sale
+from lastro_sandbox.cards.fates import Fate
+from lastro_sandbox.pix.control import PayIn, ReturnIn
+from lastro_sandbox.pix.parties import DOMAIN, account_of
+
+SUSPECT = replace(account_of("ok"), tax_id="39053344705")
+"""What this payer sends is credited under a precautionary block."""
+
+_PIX_FATES = ("closed", "duplicate", "late", "silent", "lost", "timeout", "aborted", *["ok"] * 7)
+# A late capture comes after eight days, and the reconciler would have to close each of them.
+_CARD_FATES = [fate for fate in Fate if fate is not Fate.LATE]
+_BOLETO_FATES = [*boleto.Fate, *[boleto.Fate.OK] * 4]
+
+
+def send_pix(clients: Clients) -> Call:
+    fate = clients.dice.choice(_PIX_FATES)
+    if clients.dice.random() < 0.2:
+        return _send(clients, key=f"{fate}@{DOMAIN}")
+    return _send(clients, bank_account=_bank_account(account_of(fate)))
+
+
+def send_pix_to_customer(clients: Clients) -> Call:
+    return _send(clients, bank_account=_bank_account(clients.customer().address))
+
+
+def schedule_pix(clients: Clients) -> Call:
+    time = clients.world.stack.now() + timedelta(seconds=clients.dice.randint(5, 90))
+    payee = _bank_account(account_of(clients.dice.choice(_PIX_FATES)))
+    return _send(clients, bank_account=payee, schedule_time=time)
+
+
+def cancel_pix(clients: Clients) -> Call | None:
+    sent = clients.by_kind["payments.send_pix"]
+    if not (scheduled := [c for c in sent[-40:] if c.answers and "schedule_time" in c.fields]):
+        return None
+    call = clients.dice.choice(scheduled)
+    return _ask(clients, "cancel_payment", call.account_id, payment_id=call.answer.payment_id)
+
+
+def receive_pix(clients: Clients) -> Call:
+    customer, cents, dice = clients.customer(), clients.cents(), clients.dice
+    order = PayIn(
+        customer.address,
+        cents,
+        fate=dice.choice(_PIX_FATES),
+        return_fate=dice.choice(_PIX_FATES),
+        payer=SUSPECT if dice.random() < 0.1 else None,
+        request_id=clients.next_id(),
+    )
+    send = partial(clients.world.outside.spi.pay_in, order)
+    return clients.provoke("pay_in", customer.account_id, cents, send)
+
+
+def return_pix(clients: Clients) -> Call | None:
+    if not (paid := clients.recent("sandbox.pay_in")):
+        return None
+    cents = clients.part_of(paid)
+    reason = clients.dice.choice((pb.RETURN_REASON_REQUESTED, pb.RETURN_REASON_FRAUD))
+    fields: dict[str, Any] = {"payment_id": paid.answer[0], "reason": reason}
+    return _ask(clients, "return_pix", paid.account_id, cents, amount_cents=cents, **fields)
+
+
+def lift_precautionary_block(clients: Clients) -> Call | None:
+    if not (paid := clients.recent("sandbox.pay_in")):
+        return None
+    kind, person = "payments.release_precautionary_block", clients.operator_for(paid.account_id)
+    return clients.ask(kind, paid.account_id, acting_as=person, payment_id=paid.answer[0])
+
+
+def receive_return(clients: Clients) -> Call | None:
+    if not (sent := clients.recent("payments.send_pix")):
+        return None
+    cents, fate = clients.part_of(sent), clients.dice.choice(_PIX_FATES)
+    order = ReturnIn(sent.answer.end_to_end_id, cents, fate, request_id=clients.next_id())
+    send = partial(clients.world.outside.spi.return_in, order)
+    return clients.provoke("return_in", sent.account_id, cents, send)
+
+
+def move_liquidity(clients: Clients) -> Call:
+    direction = clients.dice.choice(pb.LiquidityDirection.values()[1:])
+    kind = "payments.move_liquidity"
+    return clients.ask(kind, "", direction=direction, amount_cents=clients.cents())
+
+
+def buy_with_card(clients: Clients) -> Call:
+    customer, cents = clients.customer(), clients.cents()
+    person = customer.relative if clients.dice.random() < 0.25 else customer.holder
+    fate = clients.dice.choice(_CARD_FATES)
+    sale = Sale(customer.cards[person], cents, fate, "Shop", clients.next_id())
+    send = partial(clients.world.outside.cards.purchase, sale)
+    return clients.provoke("purchase", customer.account_id, cents, send, person)
+
+
+def pay_boleto(clients: Clients) -> Call:
+    """Now and then, one that another customer is paying."""
+    (line, cents), account = clients.dice.choice(clients.boletos), clients.customer().account_id
+    return _ask(clients, "pay_boleto", account, cents, account_id=account, line=line)
+
+
+async def prepare(clients: Clients, boleto_count: int) -> None:
+    await clients.world.bank.payments.restrict_payer(
+        payer=Party(tax_id=SUSPECT.tax_id), restriction=pb.RESTRICTION_SUSPECTED
+    )
+    issues = [
+        boleto.Issue(clients.cents(), clients.dice.choice(_BOLETO_FATES))
+        for _ in range(boleto_count)
+    ]
+    lines = await clients.world.outside.clearing.issue(*issues)
+    for line, issue in zip(lines, issues, strict=True):
+        clients.boletos.append((line, issue.amount_cents))
+        if issue.fate in (boleto.Fate.SILENT, boleto.Fate.MUTE):
+            clients.silent_boletos.append(line)
+
+
+def _send(clients: Clients, **to: Any) -> Call:
+    account, cents = clients.customer().account_id, clients.cents()
+    return _ask(clients, "send_pix", account, cents, account_id=account, amount_cents=cents, **to)
+
+
+def _ask(
+    clients: Clients, method: str, account: str, cents: int | None = None, **fields: Any
+) -> Call:
+    person = clients.user_of(account)
+    return clients.ask(f"payments.{method}", account, cents, acting_as=person, **fields)
+
+
+def _bank_account(party: spi.Party) -> pb.BankAccount:
+    return pb.BankAccount(
+        ispb=party.ispb, branch=party.branch, number=party.number, holder=Party(tax_id=party.tax_id)
+    )
+
+
+WEIGHTS: dict[Callable[[Clients], Call | None], float] = {
+    send_pix: 20,
+    send_pix_to_customer: 5,
+    schedule_pix: 4,
+    cancel_pix: 2,
+    receive_pix: 20,
+    return_pix: 10,
+    lift_precautionary_block: 3,
+    receive_return: 8,
+    move_liquidity: 2,
+    buy_with_card: 16,
+    pay_boleto: 10,
+}

@@ -1,0 +1,97 @@
+"""Bursts of calls, with faults among them. On a slow machine it takes longer, and does as much."""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, datetime
+from random import Random
+from typing import NamedTuple
+
+from lastro_dev.chaos import batch_calls, ledger_calls, people_calls, rail_calls
+from lastro_dev.chaos.clients import Clients
+from lastro_dev.chaos.disaster import Disaster
+from lastro_dev.chaos.faults import FAULTS, Saboteur, deal
+from lastro_dev.chaos.history import Batch, Call
+
+BURSTS_PER_SECOND = 4
+# How many single calls a burst draws from each table. Its batches add about twenty.
+_MIX = ((ledger_calls.WEIGHTS, 160), (rail_calls.WEIGHTS, 22), (people_calls.WEIGHTS, 12))
+_REPEATS = 16
+_BURSTS_IN_FLIGHT = 3
+_TRICKLE_SECONDS = 4
+# Each call is retried against the fence, so whole bursts would starve a small machine.
+_TRICKLE_SHARE = 0.25
+
+
+class Blow(NamedTuple):
+    kind: str
+    target: str
+    time: datetime
+
+
+async def storm(
+    clients: Clients, disaster: Disaster, seed: int, seconds: float, kinds: Collection[str]
+) -> list[Blow]:
+    """Returns the faults that struck, once each is undone and each call has had some answer."""
+    bursts = max(round(seconds * BURSTS_PER_SECOND), 1)
+    await prepare(clients, bursts)
+    saboteur, deck = Saboteur(clients.world, disaster), deal(Random(f"{seed} faults"), kinds)
+    blows = []
+
+    async def strike(kind: str, dice: Random) -> None:
+        await asyncio.sleep(dice.random() / BURSTS_PER_SECOND)
+        time = datetime.now(UTC)
+        if target := await FAULTS[kind][0](saboteur, dice):
+            blows.append(Blow(kind, target, time))
+
+    async with asyncio.TaskGroup() as group:
+        traffic = Traffic(clients, group)
+        for number in range(bursts):
+            await traffic.send_burst()
+            group.create_task(strike(next(deck), Random(f"{seed} fault {number}")))
+            await asyncio.sleep(1 / BURSTS_PER_SECOND)
+        await traffic.trickle_while(lambda: disaster.is_under_way)
+    return sorted(blows, key=lambda blow: blow.time)
+
+
+async def prepare(clients: Clients, bursts: int) -> None:
+    await clients.open_accounts()
+    await ledger_calls.import_histories(clients)
+    await rail_calls.prepare(clients, 5 * bursts)
+
+
+class Traffic:
+    def __init__(self, clients: Clients, group: asyncio.TaskGroup) -> None:
+        self._clients = clients
+        self._group = group
+        self._room = asyncio.Semaphore(_BURSTS_IN_FLIGHT)
+
+    async def send_burst(self, share: float = 1) -> None:
+        """Returns once it is on its way."""
+        await self._room.acquire()
+        self._group.create_task(self._send(_burst(self._clients, share)))
+
+    async def trickle_while(self, wanted: Callable[[], bool]) -> None:
+        """Callers and counterparties do not wait for a recovery."""
+        while wanted():
+            await self.send_burst(_TRICKLE_SHARE)
+            await asyncio.sleep(_TRICKLE_SECONDS)
+
+    async def _send(self, calls: Sequence[Call | Batch]) -> None:
+        # The ledger sets the pace. Some rail is nearly always out, and would only slow the storm.
+        ledger = [call.attempt() for call in calls if call.kind.startswith("accounts.")]
+        for call in calls:
+            if not call.kind.startswith("accounts."):
+                self._group.create_task(call.attempt())
+        await asyncio.gather(*ledger)
+        self._room.release()
+
+
+def _burst(clients: Clients, share: float) -> list[Call | Batch]:
+    calls, dice = list[Call | Batch](batch_calls.batches(clients)), clients.dice
+    for weights, count in _MIX:
+        for plan in dice.choices(list(weights), list(weights.values()), k=round(count * share)):
+            if call := plan(clients):
+                calls.append(call)
+    # Some of these are in this burst, some still in flight, and some long answered.
+    repeats = dice.choices(clients.calls[-10 * len(calls) :], k=_REPEATS)
+    return [*calls, *(call for call in repeats if call.can_be_repeated)]

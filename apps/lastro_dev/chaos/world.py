@@ -1,0 +1,90 @@
+"""The bank under test, the outside world, and the network between them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from lastro.bank import Bank
+from lastro.services import SERVICES
+from lastro_dev.chaos.checker.evidence import Counterparties
+from lastro_dev.chaos.network import Network
+from lastro_dev.stack.options import Options
+from lastro_dev.stack.plan import Plan
+from lastro_dev.stack.stack import Stack
+from lastro_sandbox.boleto.control import BoletoControl
+from lastro_sandbox.cards.control import CardControl
+from lastro_sandbox.pix.control import PixControl
+
+# The schemes' limits stay real, so that a slow machine does not reject everything as late.
+OPTIONS = Options(
+    databases=2,
+    replicas=2,
+    disposable=True,
+    only=[*SERVICES, "sandbox"],
+    env={
+        "LASTRO_SPI_RATE_LIMITED": "false",
+        "LASTRO_QUERIES_PER_MINUTE": "6000",
+        "LASTRO_ENTRY_LIST_LAG_SECONDS": "0",
+        "LASTRO_SPI_ECHO_SECONDS": "1",
+        "LASTRO_HOLD_DAYS": "3",
+        "LASTRO_WITNESS_SECONDS": "60",
+    },
+)
+# A killed process loses nothing that it had handed to the kernel, so flushing would prove nothing.
+_QUICK_TO_RECOVER = ("--fsync=off", "--shared_buffers=64MB", "--scram_iterations=1")
+
+
+@dataclass
+class World:
+    stack: Stack
+    network: Network
+    bank: Bank
+    outside: Counterparties
+
+    def advance(self, by: timedelta) -> None:
+        """The SPI's clock first and the reconciler's last, so that nobody sees a future."""
+        self.stack.advance(by, "sandbox")
+        for service in sorted(SERVICES, key=lambda name: name == "reconciler"):
+            self.stack.advance(by, *self.replicas(service))
+
+    def replicas(self, *services: str) -> list[str]:
+        return [name for name in self.stack.plan.programs if name.partition("-")[0] in services]
+
+    async def revive(self) -> None:
+        """Returns once every process answers."""
+        while not all(child.pid for child in self.stack.children.values()):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        for child in self.stack.children.values():
+            await child.ready()
+
+
+@asynccontextmanager
+async def open_world(
+    path: Path, adjust: Callable[[Plan], None] = lambda _: None, options: Options = OPTIONS
+) -> AsyncIterator[World]:
+    network = Network()
+    async with AsyncExitStack() as links:
+
+        async def connect() -> None:
+            for proxy in network.links.values():
+                await links.enter_async_context(proxy)
+
+        def wire(plan: Plan) -> None:
+            for server in plan.servers.values():
+                server.child.command = [*server.child.command, *_QUICK_TO_RECOVER]
+            adjust(plan)
+            network.lay(plan)
+            plan.after_migrations.append(connect)
+
+        async with Stack(path, options, wire) as stack:
+            url = f"http://{stack.home.address('sandbox')}"
+            async with (
+                stack.bank(caller="cardholder", timeout_seconds=60) as bank,
+                PixControl(url) as spi,
+                CardControl(url) as cards,
+                BoletoControl(url) as clearing,
+            ):
+                yield World(stack, network, bank, Counterparties(spi, cards, clearing))

@@ -1,0 +1,22 @@
+import os
+
+from lastro_dev.stack.plan import Plan
+from lastro_sandbox.pix.keys import Keys
+from lastro_sandbox.pix.parties import BANK_ISPB
+
+
+def wire(plan: Plan) -> None:
+    keys, url = Keys(plan.home.folder("spi")).ensure(), f"http://{plan.home.address('sandbox')}"
+    env = {
+        "LASTRO_ISPB": BANK_ISPB,
+        "LASTRO_SPI_PRIMARY_URL": url,
+        "LASTRO_SPI_SECONDARY_URL": f"{url}/secondary",
+        "LASTRO_DICT_URL": url,
+        "LASTRO_LPI_URL": url,
+        "LASTRO_BOLETO_CLEARING_URL": url,
+        "LASTRO_SPI_SIGNING_KEY_FILE": str(keys.key_file(BANK_ISPB)),
+        "LASTRO_SPI_CERTIFICATES_DIR": str(keys.trusted),
+        # As high as the daily limit, so that what you try here works the same at any hour.
+        "LASTRO_PIX_NIGHT_CENTS": "20000000",
+    }
+    plan.service("payments", {name: os.environ.get(name, value) for name, value in env.items()})

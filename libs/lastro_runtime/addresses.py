@@ -1,0 +1,22 @@
+"""Network addresses, and whether one stays on this machine."""
+
+from ipaddress import ip_address
+
+
+def is_loopback(host: str) -> bool:
+    """Of names, only `localhost` counts: what any other resolves to can change."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
+def require_loopback(address: str, remedy: str = "mutual TLS is required") -> None:
+    host, _ = split_address(address)
+    if not is_loopback(host):
+        raise ValueError(f"refusing to listen on {address}: off loopback, {remedy}")

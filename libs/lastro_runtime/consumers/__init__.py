@@ -1,0 +1,1 @@
+"""Following a log: the relay, the feed, and the two kinds of consumer."""

@@ -1,0 +1,78 @@
+"""Where each consumer is. A checkpoint moves only in the transaction that holds its effects."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from lastro.errors import Unavailable
+from lastro_runtime.db.pool import Connection, columns
+from lastro_runtime.eventstore.records import Chunk, Head
+
+
+class Stored(NamedTuple):
+    partition: int
+    position: int
+    hash: bytes
+    complete_time: datetime | None
+
+
+class Rewound(Unavailable):
+    """the stored checkpoint is behind what was read; reading again from there"""
+
+
+async def lock(db: Connection, consumer: str, partitions: Collection[int]) -> dict[int, Head]:
+    rows = await db.fetch(
+        """INSERT INTO checkpoints SELECT $1, unnest($2::smallint[])
+           ON CONFLICT (consumer, partition) DO UPDATE SET consumer = $1
+           RETURNING partition, position, hash""",
+        consumer,
+        sorted(partitions),
+    )
+    return {partition: Head(*head) for partition, *head in rows}
+
+
+def went_back(stored: Mapping[int, Head], saved: Mapping[int, Head]) -> bool:
+    """Whether this database has lost a checkpoint that we saved, and with it some effects."""
+    return any(head.position < saved[partition].position for partition, head in stored.items())
+
+
+def has_forked(stored: Mapping[int, Head], chunks: Sequence[Chunk]) -> bool:
+    """Whether a checkpoint inside these chunks is of another history than theirs."""
+    for chunk in chunks:
+        head = stored[chunk.partition]
+        if 0 <= (count := head.position - chunk.after.position) <= len(chunk.records):
+            expected = chunk.records[count - 1].hash if count else chunk.after.hash
+            if head.hash != expected:
+                return True
+    return False
+
+
+async def read(db: Connection, consumer: str) -> list[Stored]:
+    rows = await db.fetch(
+        "SELECT partition, position, hash, complete_time FROM checkpoints WHERE consumer = $1",
+        consumer,
+    )
+    return [Stored(**row) for row in rows]
+
+
+async def move(db: Connection, consumer: str, offsets: Mapping[int, Head]) -> None:
+    """Unlike `save`, in either direction."""
+    await db.executemany(
+        """INSERT INTO checkpoints (consumer, partition, position, hash) VALUES ($1, $2, $3, $4)
+           ON CONFLICT (consumer, partition) DO UPDATE SET position = $3, hash = $4""",
+        [(consumer, partition, *head) for partition, head in offsets.items()],
+    )
+
+
+async def save(db: Connection, consumer: str, chunks: Sequence[Chunk]) -> None:
+    """Never backwards: another replica may be ahead."""
+    await db.execute(
+        """UPDATE checkpoints old SET position = new.position, hash = new.hash,
+               complete_time = greatest(old.complete_time, new.complete_time)
+           FROM unnest($2::smallint[], $3::bigint[], $4::bytea[], $5::timestamptz[])
+               new(partition, position, hash, complete_time)
+           WHERE consumer = $1 AND old.partition = new.partition
+             AND old.position <= new.position""",
+        consumer,
+        *columns((chunk.partition, *chunk.end, chunk.complete_time) for chunk in chunks),
+    )

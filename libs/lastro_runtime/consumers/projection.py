@@ -1,0 +1,118 @@
+"""A consumer that copies a log into tables. It never skips a fact: it stops, and says why."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+
+import structlog
+
+from lastro.errors import ForkedHistory, Transient, Unavailable
+from lastro.ids import PARTITIONS
+from lastro_runtime.clock import Clock
+from lastro_runtime.consumers import checkpoints
+from lastro_runtime.consumers.consumer import Consumer
+from lastro_runtime.consumers.feed import Feed
+from lastro_runtime.consumers.linger import Linger
+from lastro_runtime.db.pool import Connection, Database
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.records import Chunk, Head
+
+Apply = Callable[[Connection, Sequence[Record]], Awaitable[None]]
+Forget = Callable[[Connection], Awaitable[None]]
+"""Deletes all that a projection has copied."""
+
+_REBUILD_SECONDS = 30 * 86_400
+
+logger = structlog.get_logger()
+
+
+async def project(db: Connection, consumer: str, chunks: Sequence[Chunk], apply: Apply) -> None:
+    """Apply what is new in `chunks`, inside the caller's transaction."""
+    read_from = {chunk.partition: chunk.after for chunk in chunks}
+    stored = await checkpoints.lock(db, consumer, read_from)
+    if checkpoints.went_back(stored, read_from) or checkpoints.has_forked(stored, chunks):
+        raise checkpoints.Rewound
+    records = [
+        record
+        for chunk in chunks
+        for record in chunk.records[stored[chunk.partition].position - chunk.after.position :]
+    ]
+    if records:
+        await apply(db, records)
+    await checkpoints.save(db, consumer, chunks)
+
+
+def _last_of_each_trace(chunks: Sequence[Chunk]) -> Iterator[Record]:
+    """A span for each fact would only repeat itself. Lazy, since usually nobody asks."""
+    yield from {r.trace[:16]: r for chunk in chunks for r in chunk.records if r.trace}.values()
+
+
+class Projection(Consumer):
+    def __init__(
+        self,
+        name: str,
+        feed: Feed,
+        clock: Clock,
+        database: Database,
+        apply: Apply,
+        lag_seconds: float,
+        forget: Forget | None = None,
+    ) -> None:
+        """Without `forget`, it stays at a fork until somebody else moves its checkpoint."""
+        super().__init__(name, feed, clock, [database])
+        self._forget = forget
+        self._database = database
+        self._apply = apply
+        self._rest = Linger(lag_seconds)
+
+    async def run(self) -> None:
+        """Returns only when halted. A failure to read is raised, for the caller to try again."""
+        while True:
+            try:
+                return await self._follow()
+            except ForkedHistory as error:
+                await self._wait_at_fork(error, self._database, self._rebuild_after_loss)
+
+    async def _follow(self) -> None:
+        async with self._database.transaction() as db:
+            start = await checkpoints.lock(db, self.name, range(PARTITIONS))
+        async for chunks in self._read_from(start, self._database):
+            try:
+                if chunks:
+                    await self._take(chunks)
+            except Transient:
+                raise
+            except Exception as error:
+                return self._halt(error)
+
+    async def _rebuild_after_loss(self) -> None:
+        """Nothing says which rows came from lost facts, so all are made again, in one commit."""
+        offsets = await self.read_offsets(self._database)
+        if not (self._forget and await self.feed.find_losses(offsets)):
+            return
+        self._leave_fork(self._database)
+        logger.warning("rebuilding a projection that had read lost facts", consumer=self.name)
+        async with self._database.transaction(_REBUILD_SECONDS) as db:
+            if await checkpoints.lock(db, self.name, range(PARTITIONS)) != offsets:
+                return  # Another replica has done it.
+            await self._forget(db)
+            await db.execute(
+                "UPDATE checkpoints SET complete_time = NULL WHERE consumer = $1", self.name
+            )
+            offsets = dict.fromkeys(range(PARTITIONS), Head())
+            await checkpoints.move(db, self.name, offsets)
+            self.positions = [0] * PARTITIONS
+            unfinished = set(offsets)
+            while unfinished:
+                chunks = await self.feed.read_log({each: offsets[each] for each in unfinished})
+                if not chunks:
+                    raise Unavailable("part of the log cannot be read")
+                await project(db, self.name, chunks, self._apply)
+                offsets |= {chunk.partition: chunk.end for chunk in chunks}
+                unfinished -= {chunk.partition for chunk in chunks if chunk.complete_time}
+
+    async def _take(self, chunks: Sequence[Chunk]) -> None:
+        self._rest.note_arrival()
+        async with self._database.transaction() as db:
+            await project(db, self.name, chunks, self._apply)
+        self._advance(chunks)
+        self._trace(_last_of_each_trace(chunks))
+        await self._rest.after(chunks)

@@ -1,0 +1,1 @@
+"""A service's log: how facts are decided, appended, cached and read."""

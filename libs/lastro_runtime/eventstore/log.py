@@ -1,0 +1,194 @@
+"""The SQL of the log."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+
+from lastro.ids import partition_of
+from lastro_runtime.db.pool import Connection, columns
+from lastro_runtime.domain import EPOCH, Record
+from lastro_runtime.eventstore.records import RECORD_WIDTH, Head
+
+# For queries that probe by key: planning one over 16 partitions costs more than running it. A plan
+# that is kept must not be a scan, chosen while its table was small.
+BEGIN_PROBES = (
+    "BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off"
+)
+
+Pair = tuple[str, str]
+
+
+class Refused(NamedTuple):
+    """A row of `refusals`."""
+
+    key: str
+    cause: str
+    partition: int
+    digest: bytes
+    status: bytes
+    record_time: datetime
+
+
+async def read_heads(db: Connection) -> dict[int, Head]:
+    rows = await db.fetch("SELECT partition, position, hash FROM heads WHERE owned")
+    return {partition: Head(*head) for partition, *head in rows}
+
+
+class Locked(NamedTuple):
+    heads: dict[int, Head]
+    fence_stage: int
+    restore_time: datetime
+
+
+async def lock_heads(db: Connection, partitions: Collection[int]) -> Locked:
+    """Those that this database owns. Locking in one order rules out deadlocks."""
+    rows = await db.fetch(
+        """SELECT partition, position, hash, (SELECT stage FROM log_state WHERE only_row),
+               (SELECT restore_time FROM log_state WHERE only_row)
+           FROM heads WHERE partition = any($1) AND owned ORDER BY partition FOR NO KEY UPDATE""",
+        partitions,
+    )
+    heads = {row["partition"]: Head(row["position"], row["hash"]) for row in rows}
+    return (
+        Locked(heads, rows[0]["stage"], rows[0]["restore_time"]) if rows else Locked({}, 0, EPOCH)
+    )
+
+
+async def append(db: Connection, records: Sequence[Record]) -> None:
+    await db.copy_records_to_table("facts", records=map(astuple, records))
+    last = {record.partition: record for record in records}.values()
+    await db.execute(
+        """UPDATE heads SET position = new.position, hash = new.hash
+           FROM unnest($1::smallint[], $2::bigint[], $3::bytea[]) new(partition, position, hash)
+           WHERE heads.partition = new.partition""",
+        *columns((record.partition, record.position, record.hash) for record in last),
+    )
+
+
+async def find_outcomes(db: Connection, causes: Collection[Pair]) -> dict[Pair, Record | Refused]:
+    """What each `(key, cause)` has led to, if anything."""
+    if not causes:
+        return {}
+    # Each LATERAL has a LIMIT, which keeps it an index probe whatever the statistics say.
+    rows = await db.fetch(
+        """SELECT fact.*, refusal.*
+           FROM unnest($1::smallint[], $2::text[], $3::text[]) asked(partition, key, cause)
+           LEFT JOIN LATERAL (
+               SELECT * FROM facts
+               WHERE partition = asked.partition AND digest <> ''
+                 AND hashtextextended(key || cause, 0)
+                     = hashtextextended(asked.key || asked.cause, 0)
+                 AND key || ' ' || cause = asked.key || ' ' || asked.cause LIMIT 1) fact ON true
+           LEFT JOIN LATERAL (
+               SELECT * FROM refusals
+               WHERE key = asked.key AND cause = asked.cause LIMIT 1) refusal ON true
+           WHERE fact.key IS NOT NULL OR refusal.key IS NOT NULL""",
+        *_asked(causes),
+    )
+    found = (Record(*r[:RECORD_WIDTH]) if r[0] else Refused(*r[RECORD_WIDTH:]) for r in rows)
+    return {(outcome.key, outcome.cause): outcome for outcome in found}
+
+
+async def read_substreams(
+    db: Connection, subjects: Collection[Pair]
+) -> Mapping[Pair, list[Record]]:
+    """The facts of each `(key, subject)`, in order."""
+    substreams = defaultdict(list)
+    if subjects:
+        for row in await db.fetch(
+            """SELECT fact.*
+               FROM unnest($1::smallint[], $2::text[], $3::text[]) asked(partition, key, subject),
+               LATERAL (
+                   SELECT * FROM facts
+                   WHERE partition = asked.partition AND subject <> ''
+                     AND key = asked.key AND subject = asked.subject ORDER BY version) fact""",
+            *_asked(subjects),
+        ):
+            substreams[row["key"], row["subject"]].append(Record(*row))
+    return substreams
+
+
+async def read_substream_tails(db: Connection, after: Mapping[Pair, int]) -> list[Record]:
+    """The facts of each `(key, subject)` after a version, in order. It walks them all."""
+    if not after:
+        return []
+    rows = await db.fetch(
+        """SELECT fact.*
+           FROM unnest($1::smallint[], $2::text[], $3::text[], $4::bigint[])
+               asked(partition, key, subject, version),
+           LATERAL (
+               SELECT * FROM facts
+               WHERE partition = asked.partition AND subject <> ''
+                 AND key = asked.key AND subject = asked.subject AND version > asked.version
+               ORDER BY version) fact""",
+        *_asked(after),
+        list(after.values()),
+    )
+    return [Record(*row) for row in rows]
+
+
+async def read_substream_tails_by_key(db: Connection, after: Mapping[Pair, int]) -> list[Record]:
+    """The same facts, found by walking what the key has recorded since that version."""
+    if not after:
+        return []
+    # Without `subject <> ''`, the partial index on subjects cannot be chosen.
+    rows = await db.fetch(
+        """SELECT fact.*
+           FROM unnest($1::smallint[], $2::text[], $3::text[], $4::bigint[])
+               asked(partition, key, subject, version),
+           LATERAL (
+               SELECT * FROM facts
+               WHERE partition = asked.partition AND key = asked.key
+                 AND version / 100 >= asked.version / 100
+                 AND subject = asked.subject AND version > asked.version
+               ORDER BY version) fact""",
+        *_asked(after),
+        list(after.values()),
+    )
+    return [Record(*row) for row in rows]
+
+
+async def read_hundreds(db: Connection, starts: Mapping[str, int], count: int) -> list[Record]:
+    """For each key, its facts in order, from one hundred of versions on, for `count` hundreds."""
+    rows = await db.fetch(
+        """SELECT fact.*
+           FROM unnest($1::smallint[], $2::text[], $3::bigint[]) asked(partition, key, hundred),
+           LATERAL (
+               SELECT * FROM facts
+               WHERE partition = asked.partition AND key = asked.key
+                 AND version / 100 >= asked.hundred AND version / 100 < asked.hundred + $4
+               ORDER BY version) fact""",
+        *_asked(starts.items()),
+        count,
+    )
+    return [Record(*row) for row in rows]
+
+
+async def read_hashes(
+    db: Connection, partition: int, positions: Collection[int]
+) -> dict[int, bytes]:
+    if not positions:
+        return {}
+    rows = await db.fetch(
+        f"SELECT position, hash FROM facts WHERE partition = {partition:d} AND position = any($1)",
+        positions,
+    )
+    return {row["position"]: row["hash"] for row in rows}
+
+
+async def read_range(db: Connection, partition: int, first: int, last: int) -> list[Record]:
+    rows = await db.fetch(
+        f"""SELECT * FROM facts WHERE partition = {partition:d} AND position BETWEEN $1 AND $2
+            ORDER BY position""",
+        first,
+        last,
+    )
+    return [Record(*row) for row in rows]
+
+
+def _asked(pairs: Collection[tuple[str, object]]) -> tuple[Sequence[object], ...]:
+    keys, others = columns(pairs)
+    return [partition_of(key) for key in keys], keys, others

@@ -1,0 +1,215 @@
+"""A service's log, over however many databases hold its partitions."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from lastro.errors import ForkedHistory, Overloaded, ShardUnavailable, Transient, Unavailable
+from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
+from lastro.ids import partition_of
+from lastro_runtime.clock import Clock
+from lastro_runtime.db.pool import Connection, Database
+from lastro_runtime.domain import EPOCH, Command, Model, Outcome, Record, State
+from lastro_runtime.eventstore import log
+from lastro_runtime.eventstore.chunks import read_chunks
+from lastro_runtime.eventstore.fencing import losses
+from lastro_runtime.eventstore.fencing.fence import Fence
+from lastro_runtime.eventstore.records import Chunk, Head
+from lastro_runtime.eventstore.sealed import Sealed, read_sealed
+from lastro_runtime.eventstore.writer import Writer
+
+T = TypeVar("T")
+
+
+class EventStore(Generic[State]):
+    def __init__(self, model: Model[State], writers: Sequence[Writer[State]], clock: Clock) -> None:
+        self.catalog = model.catalog
+        self.writers = writers
+        self._clock = clock
+        # Only a hint: each write checks, under its lock, that the database owns the partition.
+        self._owners: dict[int, Writer[State]] = {}
+
+    @property
+    def database(self) -> Database:
+        """For the tables beside the log, in a service that has a single database."""
+        (writer,) = self.writers
+        return writer.database
+
+    async def submit(self, command: Command[State]) -> Outcome:
+        (result,) = await self.submit_all([command])
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def submit_all(self, commands: Sequence[Command[State]]) -> list[Outcome | Exception]:
+        """Commands of one database are decided in order. Each has its own result."""
+        shares: dict[Writer[State] | None, list[int]] = defaultdict(list)
+        for place, command in enumerate(commands):
+            shares[self.writer_of(partition_of(command.keys[0]))].append(place)
+        if len(shares) == 1:
+            return await _submit(next(iter(shares)), commands)
+        results: dict[int, Outcome | Exception] = {}
+        calls = (_submit(writer, [commands[i] for i in share]) for writer, share in shares.items())
+        for share, answers in zip(shares.values(), await asyncio.gather(*calls), strict=True):
+            results.update(zip(share, answers, strict=True))
+        return [results[place] for place in range(len(commands))]
+
+    def require_room(self) -> None:
+        """Raises `Overloaded` if no database would take another command."""
+        if all(writer.is_full for writer in self.writers):
+            for writer in self.writers:
+                writer.note_overload()
+            raise Overloaded
+
+    async def read_state(self, key: str) -> tuple[State, int]:
+        """A key's state and version, after every command answered so far."""
+        seen: list[tuple[State, int]] = []
+        await self.submit(Command([key], lambda unit: seen.append((unit[key], unit.version(key)))))
+        return seen[-1]
+
+    async def read_fact(self, fact_id: str) -> Record | None:
+        if (place := self.catalog.locate(fact_id)) is None:
+            return None
+        partition, position = place
+        async with self._reading_even_if_short(partition) as db:
+            found = await log.read_range(db, partition, position, position)
+        if not found:
+            await self._require_whole_in(partition)
+        return next(iter(found), None)
+
+    @asynccontextmanager
+    async def reading(self, partition: int) -> AsyncIterator[Connection]:
+        """A connection to the partition's database. What it read counts only if it ends well."""
+        async with self._reading_even_if_short(partition) as db:
+            yield db
+        await self._require_whole_in(partition)
+
+    async def _require_whole_in(self, partition: int) -> None:
+        if fence := self._fence_of(partition):
+            await fence.check_new_server()
+            fence.require_whole()
+
+    @asynccontextmanager
+    async def _reading_even_if_short(self, partition: int) -> AsyncIterator[Connection]:
+        async with self.database_of(partition).connection() as db:
+            yield db
+            if partition not in await log.read_heads(db):
+                raise ShardUnavailable(partition=partition)
+
+    async def read_heads(self) -> dict[int, Head]:
+        """Of the partitions whose database answers."""
+        return {p: head for heads in await self._ask(log.read_heads) for p, head in heads.items()}
+
+    async def read_chunks(self, after: Mapping[int, Head]) -> list[Chunk]:
+        """What follows each place, in the partitions whose database answers."""
+        now = self._clock.now()
+        try:
+            answers = await self._ask(lambda db: read_chunks(db, after, now), after)
+        except ForkedHistory as error:
+            if fence := self._fence_of(int(error.details["partition"])):
+                fence.suspect()
+            raise
+        chunks = {chunk.partition: chunk for chunks in answers for chunk in chunks}
+        for partition, chunk in chunks.items():
+            if (fence := self._fence_of(partition)) and not fence.is_whole:
+                chunk.complete_time = None  # Facts from before this time may yet come back.
+        return [chunk for chunk in chunks.values() if chunk.records or chunk.complete_time]
+
+    async def read_sealed(self, partition: int, first: int, last: int) -> Sealed:
+        """Audit must be able to show what a fenced log lacks."""
+        async with self._reading_even_if_short(partition) as db:
+            return await read_sealed(db, partition, first, last)
+
+    async def read_losses(self, partition: int) -> list[LossAccepted]:
+        async with self.database_of(partition).connection() as db:
+            return await losses.read_losses(db, partition)
+
+    @property
+    def fence_reason(self) -> str:
+        return "; ".join(sorted({fence.state.reason for fence in self._fences} - {""}))
+
+    async def read_fence_reason(self) -> str:
+        """Another replica may just have lifted a fence that this one still remembers."""
+        for fence in self._fences:
+            if fence.state.reason:
+                await fence.refresh()
+        return self.fence_reason
+
+    def restore_time_of(self, partition: int) -> datetime:
+        """For a reaction. A decision has the exact one, in its unit."""
+        fence = self._fence_of(partition)
+        return fence.state.restore_time if fence else EPOCH
+
+    def require_whole(self) -> None:
+        """Raises `LogFenced` if any database lacks facts."""
+        for fence in self._fences:
+            fence.require_whole()
+
+    async def hear_witnesses(self) -> None:
+        """Until it is known whether each database that has just come back is whole."""
+        for fence in self._fences:
+            await fence.check_new_server()
+
+    @property
+    def _fences(self) -> list[Fence]:
+        return [writer.fence for writer in self.writers if writer.fence]
+
+    def _fence_of(self, partition: int) -> Fence | None:
+        writer = self.writer_of(partition)
+        return writer.fence if writer else None
+
+    def writer_of(self, partition: int) -> Writer[State] | None:
+        return self._owners.get(partition)
+
+    def is_elsewhere(self, partition: int) -> bool:
+        """Whether another replica serves it, from a database that this one was not given."""
+        return False
+
+    def database_of(self, partition: int) -> Database:
+        if (writer := self.writer_of(partition)) is None:
+            raise ShardUnavailable(partition=partition)
+        return writer.database
+
+    def partitions_of(self, writer: Writer[State]) -> set[int]:
+        return {partition for partition, owner in self._owners.items() if owner is writer}
+
+    async def refresh_owner(self, writer: Writer[State]) -> None:
+        async with writer.database.connection() as db:
+            owned = await log.read_heads(db)
+        others = {p: owner for p, owner in self._owners.items() if owner is not writer}
+        self._owners = others | dict.fromkeys(owned, writer)
+
+    async def _ask(
+        self, query: Callable[[Connection], Awaitable[T]], partitions: Collection[int] = ()
+    ) -> list[T]:
+        """Every database, or only those of `partitions`: a silent one would delay the answer."""
+
+        async def ask(database: Database) -> T | None:
+            try:
+                async with database.connection() as db:
+                    return await query(db)
+            except Unavailable:
+                return None
+
+        owners = {self.writer_of(partition) for partition in partitions}
+        asked = [writer for writer in self.writers if writer in owners]
+        if not asked or None in owners:
+            asked = list(self.writers)
+        answers = await asyncio.gather(*(ask(writer.database) for writer in asked))
+        if answers.count(None) == len(self.writers):
+            raise Unavailable("the event store is unavailable")
+        return [answer for answer in answers if answer is not None]
+
+
+async def _submit(
+    writer: Writer[State] | None, commands: Sequence[Command[State]]
+) -> list[Outcome | Exception]:
+    if writer is None:
+        return [ShardUnavailable(partition=partition_of(command.keys[0])) for command in commands]
+    try:
+        return await writer.submit(commands)
+    except Transient as error:
+        return [error] * len(commands)

@@ -1,0 +1,1 @@
+"""The gRPC server, and what every call passes through."""

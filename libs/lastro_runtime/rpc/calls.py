@@ -1,0 +1,94 @@
+"""What is observed of each RPC: its rate, errors and latency, its span, and its logs' trace id."""
+
+import asyncio
+from collections import Counter
+from time import perf_counter
+from typing import Any, Self
+
+import structlog
+from google.protobuf.descriptor import MethodDescriptor
+from google.rpc import code_pb2
+
+from lastro.errors import LastroError
+from lastro_runtime.domain import CallContext, trace_id
+from lastro_runtime.telemetry import metrics, tracing
+
+FAULTS = frozenset(("CANCELLED", "INTERNAL", "RESOURCE_EXHAUSTED", "UNAVAILABLE"))
+"""The codes that count against availability. A refusal is an answer."""
+
+_NAMES = {number: name for name, number in code_pb2.Code.items()}
+
+logger = structlog.get_logger()
+
+
+class Rpc:
+    def __init__(self, method: MethodDescriptor) -> None:
+        service = method.containing_service
+        self.name = f"{service.name}/{method.name}"
+        self.streams = method.server_streaming
+        self.batched = "requests" in method.input_type.fields_by_name
+        self.may_start_trace = service.file.package != "lastro.facts.v1"  # Polled without end.
+        self.attributes = {
+            "rpc.system": "grpc",
+            "rpc.service": service.full_name,
+            "rpc.method": method.name,
+        }
+
+
+class Call:
+    """One call of an RPC, inside the task that serves it."""
+
+    __slots__ = ("_request", "_rpc", "_span", "_started", "response")
+
+    def __init__(self, rpc: Rpc, request: Any) -> None:
+        self.response: Any = None
+        self._rpc = rpc
+        self._request = request
+        self._span: tracing.Span | None = None
+        self._started = perf_counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def admit(self, context: CallContext) -> CallContext:
+        """The context of what this call causes."""
+        rpc = self._rpc
+        # Items that merely travel together are sampled one by one, where they become commands.
+        may_start = rpc.may_start_trace and self._size() == 1
+        if span := tracing.tracer.serve(rpc.name, context, may_start=may_start):
+            self._span, context = span, context._replace(trace=span.trace)
+        if context.trace:
+            structlog.contextvars.bind_contextvars(trace_id=trace_id(context.trace))
+        return context
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        rpc, seconds, code = self._rpc, perf_counter() - self._started, self._code(error)
+        # A batch succeeds even when all its items fail, so it is they that are counted.
+        counts: dict[int, int]
+        if rpc.batched and error is None:
+            counts = Counter(result.error.code for result in self.response.results)
+        else:
+            counts = {code: self._size()}
+        for number, count in counts.items():
+            metrics.rpc_requests(rpc.name, _NAMES[number]).inc(count)
+        if not rpc.streams:
+            metrics.rpc_seconds(rpc.name).observe(seconds)
+        if self._span:
+            codes = sorted(_NAMES[number] for number in counts)
+            outcome: tracing.Attributes = {
+                "rpc.grpc.status_code": code,
+                "lastro.codes": " ".join(codes),
+            }
+            self._span.end({**rpc.attributes, **outcome}, failed=not FAULTS.isdisjoint(codes))
+            logger.debug("a traced call ended", method=rpc.name, codes=codes, seconds=seconds)
+
+    def _size(self) -> int:
+        return len(self._request.requests) if self._rpc.batched else 1
+
+    def _code(self, error: BaseException | None) -> int:
+        if isinstance(error, LastroError):
+            return error.code
+        if isinstance(error, asyncio.CancelledError):
+            # Hanging up is how a subscription ends. On any other call, the caller ran out of time.
+            return code_pb2.OK if self._rpc.streams else code_pb2.CANCELLED
+        return code_pb2.INTERNAL if error else code_pb2.OK

@@ -1,0 +1,1 @@
+"""Which replica does which work, and when."""

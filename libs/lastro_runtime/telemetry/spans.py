@@ -1,0 +1,190 @@
+"""The tracer that exports. Only what is sampled costs more than a comparison.
+
+A fact's span id comes from its hash, so any process can name it as a parent, at any later time.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from hashlib import sha256
+from random import getrandbits, randbytes
+from time import time_ns
+from typing import Any, NamedTuple
+
+from google.protobuf.message import Message
+from opentelemetry import context as otel_context
+from opentelemetry import trace as otel
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import SpanKind, Status, StatusCode
+
+from lastro.client.traces import current_traceparent
+from lastro.services import SERVICES
+from lastro_runtime.clock import Clock
+from lastro_runtime.domain import CallContext, Command, Record, Written, pack_trace
+from lastro_runtime.telemetry.exporters import Pipeline
+from lastro_runtime.telemetry.tracing import Attributes, Span, Tracer
+
+_SAMPLED = b"\1"
+_SCOPE = InstrumentationScope("lastro")
+_STATUSES = {False: Status(StatusCode.UNSET), True: Status(StatusCode.ERROR)}
+_PUBLIC_TEXTS = {"rail_reference", "reason_code"}
+
+
+class Exporting(Tracer):
+    def __init__(self, pipeline: Pipeline, clock: Clock) -> None:
+        self._sampler, self._resource, self._processor = pipeline
+        self._clock = clock
+
+    def serve(self, name: str, context: CallContext, *, may_start: bool = True) -> Span | None:
+        if parent := context.trace:
+            trace = self._sample(name, int.from_bytes(parent[:16]), _as_current(parent))
+        else:
+            trace = self._sample_root(name, context) if may_start else b""
+        if not trace:
+            return _Declined(parent[:24] + b"\0") if _is_sampled(parent) else None
+        otel_context.attach(_as_current(trace))
+        return _Request(self, name, trace, parent, time_ns())
+
+    def join(self, command: Command[Any]) -> Command[Any]:
+        if traceparent := current_traceparent():
+            command.context = command.context._replace(trace=pack_trace(traceparent))
+        return command
+
+    def start(self, name: str, context: CallContext) -> CallContext:
+        if context.trace or not (trace := self._sample_root(name, context)):
+            return context
+        self.emit(name, SpanKind.SERVER, trace, b"", time_ns(), {})
+        return context._replace(trace=trace)
+
+    def committed(self, written: Sequence[Written[Any]]) -> None:
+        for record, fact, _ in written:
+            if record.trace and _is_sampled(record.trace):
+                name, attributes = _describe(record, fact)
+                start = self._wall_time(record.record_time)
+                self.emit(name, SpanKind.PRODUCER, _own(record), record.trace, start, attributes)
+
+    def delivery(self, consumer: str, record: Record) -> bytes:
+        return self._child(record, consumer) if _is_sampled(record.trace) else record.trace
+
+    def delivered(self, producer: str, consumer: str, records: Iterable[Record]) -> None:
+        for record in records:
+            if record.trace and _is_sampled(record.trace):
+                trace, start = self._child(record, consumer), self._wall_time(record.record_time)
+                attributes: Attributes = {
+                    "messaging.destination.name": producer,
+                    "messaging.destination.partition.id": str(record.partition),
+                    "messaging.consumer.group.name": consumer,
+                }
+                name = f"relay {producer} > {consumer}"
+                self.emit(name, SpanKind.CONSUMER, trace, _own(record), start, attributes)
+
+    def awaited(self, name: str, record: Record, since: datetime, attributes: Attributes) -> None:
+        if _is_sampled(record.trace):
+            trace, start = self._child(record, name), self._wall_time(since)
+            self.emit(name, SpanKind.CLIENT, trace, record.trace, start, attributes)
+
+    def close(self) -> None:
+        self._processor.shutdown()
+
+    def emit(
+        self,
+        name: str,
+        kind: SpanKind,
+        trace: bytes,
+        parent: bytes,
+        start_ns: int,
+        attributes: Attributes,
+        failed: bool = False,
+    ) -> None:
+        """A span that ends now. Built whole, because the SDK's tracer would choose its id."""
+        now = time_ns()
+        span = ReadableSpan(
+            name,
+            _span_context(trace),
+            _span_context(parent) if parent else None,
+            self._resource,
+            attributes,
+            kind=kind,
+            status=_STATUSES[failed],
+            start_time=min(start_ns, now),
+            end_time=now,
+            instrumentation_scope=_SCOPE,
+        )
+        self._processor.on_end(span)
+
+    def _sample_root(self, name: str, context: CallContext) -> bytes:
+        # What one service asks of another is part of something whose chance has passed.
+        if context.caller in SERVICES:
+            return b""
+        return self._sample(name, getrandbits(128), None)
+
+    def _sample(self, name: str, trace_id: int, parent: otel_context.Context | None) -> bytes:
+        decision = self._sampler.should_sample(parent, trace_id, name).decision
+        if decision is not Decision.RECORD_AND_SAMPLE:
+            return b""
+        return trace_id.to_bytes(16) + randbytes(8) + _SAMPLED
+
+    def _child(self, record: Record, name: str) -> bytes:
+        whose = f"{self._resource.attributes['service.name']!s}/{name}".encode()
+        return record.trace[:16] + sha256(record.hash + whose).digest()[:8] + _SAMPLED
+
+    def _wall_time(self, moment: datetime) -> int:
+        """The local stack may have moved the clock that facts carry."""
+        return time_ns() - int((self._clock.now() - moment).total_seconds() * 1e9)
+
+
+class _Request(NamedTuple):
+    tracer: Exporting
+    name: str
+    trace: bytes
+    parent: bytes
+    start_ns: int
+
+    def end(self, attributes: Attributes, *, failed: bool) -> None:
+        tracer, name, trace, parent, start_ns = self
+        tracer.emit(name, SpanKind.SERVER, trace, parent, start_ns, attributes, failed)
+
+
+class _Declined(NamedTuple):
+    """The caller sampled it and our sampler did not, so its facts must not say that it did."""
+
+    trace: bytes
+
+    def end(self, attributes: Attributes, *, failed: bool) -> None:
+        pass
+
+
+def _is_sampled(trace: bytes) -> bool:
+    return bool(trace and trace[24] & 1)
+
+
+def _own(record: Record) -> bytes:
+    return record.trace[:16] + record.hash[:8] + _SAMPLED
+
+
+def _span_context(trace: bytes, *, remote: bool = False) -> otel.SpanContext:
+    ids = int.from_bytes(trace[:16]), int.from_bytes(trace[16:24])
+    return otel.SpanContext(*ids, is_remote=remote, trace_flags=otel.TraceFlags(trace[24]))
+
+
+def _as_current(trace: bytes) -> otel_context.Context:
+    return otel.set_span_in_context(otel.NonRecordingSpan(_span_context(trace, remote=True)))
+
+
+def _describe(record: Record, fact: Message) -> tuple[str, Attributes]:
+    """Only enumerations and the rails' own codes are shown, so a new field cannot leak."""
+    name = record.type
+    service = fact.DESCRIPTOR.full_name.split(".")[1]
+    attributes = {"lastro.fact_id": f"{service}/{record.partition}/{record.position}"}
+    for field, value in fact.ListFields():
+        if field.name in _PUBLIC_TEXTS:
+            attributes[f"lastro.{field.name}"] = value
+        elif field.enum_type and not field.is_repeated:
+            known = field.enum_type.values_by_number
+            prefix = known[0].name.removesuffix("UNSPECIFIED")
+            shown = known[value].name.removeprefix(prefix) if value in known else str(value)
+            attributes[f"lastro.{field.name}"] = shown
+            if field.name == "state":
+                name += f" {shown}"
+    return name, attributes
