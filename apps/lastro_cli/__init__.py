@@ -1,1 +1,1 @@
-"""The `lastro` command and the local stack. Internal."""
+"""The `lastro` command, for operators. Internal."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -28,6 +28,14 @@ def account_number(text: str) -> str:
     if not re.fullmatch(r"[0-9]+(\.[0-9]{3})*(( ?- ?| )[0-9X]|X)?", number):
         raise InvalidRequest("an account number is digits, such as 123456, 12.345-6 or 12345-X")
     return re.sub("[ .-]", "", number).replace("X", "0")
+
+
+def choice(enum: Any, prefix: str, typed: str) -> Any:
+    """A value of one of the contract's enums, from its name as people type it."""
+    names = [name.removeprefix(prefix) for name in enum.DESCRIPTOR.values_by_name][1:]
+    if (name := typed.strip().upper().replace("-", "_")) not in names:
+        raise InvalidRequest(f"{typed[:40]!r} is not one of: {', '.join(names).lower()}")
+    return enum.Value(prefix + name)
 
 
 Account = Annotated[

@@ -1,4 +1,8 @@
-"""The `lastro` command. Each module of `commands` has an `app`, and is loaded only if used."""
+"""The `lastro` command.
+
+Each module of a `commands` package is the command of its name: it has a Typer `app`, and is
+loaded only when it is used.
+"""
 
 import asyncio
 import inspect
@@ -18,17 +22,24 @@ from lastro.errors import InvalidRequest, LastroError, OutcomeUnknown, Transient
 from lastro_cli import discovery
 from lastro_cli.output import emit, tell, wants_json
 
-_COMMANDS = "lastro_cli.commands"
+# `lastro_dev` stands on this package, so its commands are found by name and never imported here.
+_COMMAND_PACKAGES = ("lastro_cli.commands", "lastro_dev.commands")
+
+
+@cache
+def _packages_by_command() -> dict[str, str]:
+    return {name: package for package in _COMMAND_PACKAGES for name in discovery.names_in(package)}
 
 
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return discovery.names_in(_COMMANDS)
+        return sorted(_packages_by_command())
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in self.list_commands(ctx):
+        package = _packages_by_command().get(cmd_name)
+        if package is None:
             return None
-        command = typer.main.get_command(discovery.load(_COMMANDS, cmd_name).app)
+        command = typer.main.get_command(discovery.load(package, cmd_name).app)
         command.name = cmd_name
         return _equip(command)
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from lastro.errors import Unavailable
 from lastro.home import home_path
-from lastro_dev.stack.home import DATABASES_FILE, Home
+from lastro_cli.stack_folder import DATABASES_FILE, StackFolder
 
 if TYPE_CHECKING:
     from lastro_runtime.settings import Schema
@@ -31,7 +31,7 @@ def find_databases(service: str, setting: str = "database_url") -> Access:
         if role := urlsplit(os.environ.get(app_variable, "").partition(" ")[0]).username:
             return Access(owner_urls, unquote(role))
         raise Unavailable(f"set {app_variable} too, with the name of the service's own role")
-    home = Home(home_path())
+    home = StackFolder(home_path())
     if home.is_running() and (found := home.read(DATABASES_FILE).get(service, {}).get(setting)):
         return Access(**found)
     raise Unavailable(

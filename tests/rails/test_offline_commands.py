@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from lastro_cli.commands._pix_offline import Unreadable, app
+from lastro_cli.commands.pix.offline import Unreadable, app
 from lastro_rails import brcode, spi
 from tests.rails.specimens import BODIES, HEADER
 from tests.support import CommandLine

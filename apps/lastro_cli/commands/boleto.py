@@ -6,10 +6,11 @@ import typer
 from lastro.brasilia import accounting_date, parse_date
 from lastro.payments.v1.resources_pb2 import RAIL_BOLETO
 from lastro_cli.arguments import Account, Description, Line, RequestId, connect, positive_cents
-from lastro_cli.commands import _payment_lists
-from lastro_cli.commands._payments import WAIT_SECONDS, Timeout, Wait, conclude
-from lastro_cli.commands._pix_offline import Unreadable
+from lastro_cli.commands.pix.offline import Unreadable
 from lastro_cli.output import emit, outline, plain
+from lastro_cli.payments import lists
+from lastro_cli.payments.options import WAIT_SECONDS, Timeout, Wait
+from lastro_cli.payments.showing import conclude
 from lastro_rails.boleto import calendar, codes
 from lastro_rails.errors import Malformed
 
@@ -90,4 +91,4 @@ def _read(words: list[str]) -> codes.Boleto:
         raise Unreadable(str(problem)) from None
 
 
-app.add_typer(_payment_lists.app)
+app.add_typer(lists.app)

@@ -1,6 +1,5 @@
 """The folder that holds one stack's data, secrets, ports and logs."""
 
-import fcntl
 import json
 import os
 import secrets
@@ -8,17 +7,17 @@ import socket
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+
+from lastro_cli.stack_folder import StackFolder
 
 STATUS_FILE = "status.json"
-DATABASES_FILE = "databases.json"
 CONSOLE_TOKEN = "console-token"
 _PORTS_FILE = "ports.json"
 
 
-class Home:
+class Home(StackFolder):
     def __init__(self, path: Path) -> None:
-        self.path = path
+        super().__init__(path)
         self._reserved: dict[str, tuple[int, socket.socket]] = {}
 
     def folder(self, name: str) -> Path:
@@ -28,12 +27,6 @@ class Home:
 
     def log_file(self, name: str) -> Path:
         return self.folder("logs") / f"{name}.log"
-
-    def read(self, name: str) -> Any:
-        try:
-            return json.loads((self.path / name).read_text())
-        except FileNotFoundError:
-            return {}
 
     def write(self, name: str, value: object) -> None:
         write_whole(self.path / name, json.dumps(value, indent=2))
@@ -68,23 +61,6 @@ class Home:
         while self._reserved:
             _, (_, holder) = self._reserved.popitem()
             holder.close()
-
-    def lock(self) -> IO[str] | None:
-        """Held from before a stack's first process until after its last. None if it is taken."""
-        file = (self.folder(".") / "lock").open("a")
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            return None
-        return file
-
-    def is_running(self) -> bool:
-        if not self.path.is_dir():
-            return False
-        if lock := self.lock():
-            lock.close()
-        return lock is None
 
 
 def write_whole(file: Path, text: str) -> None:

@@ -21,9 +21,10 @@ from lastro.home import ADDRESSES_FILE, IDENTITY_LINK
 from lastro.services import SERVICES
 from lastro_cli import discovery
 from lastro_cli.progress import caught_up
+from lastro_cli.stack_folder import DATABASES_FILE
 from lastro_dev.stack import reaper
 from lastro_dev.stack.child import Child, StackFailed
-from lastro_dev.stack.home import DATABASES_FILE, STATUS_FILE, Home
+from lastro_dev.stack.home import STATUS_FILE, Home
 from lastro_dev.stack.jaeger import add_jaeger
 from lastro_dev.stack.options import Options, StackSettings
 from lastro_dev.stack.plan import Plan

@@ -5,7 +5,7 @@ from lastro.payments.errors import BoletoAlreadyPaid
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.payments.v1.resources_pb2 import Payment
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_BOLETO
-from lastro_cli.commands._payments import timeline
+from lastro_cli.payments.showing import timeline
 from lastro_dev.demo.stage import Stage
 from lastro_sandbox.boleto.control import BoletoControl, Fate, Issue
 

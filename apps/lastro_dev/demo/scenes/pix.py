@@ -4,7 +4,7 @@ from lastro.money import format_reais
 from lastro.payments import states
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.payments.v1.resources_pb2 import Payment
-from lastro_cli.commands._payments import timeline
+from lastro_cli.payments.showing import timeline
 from lastro_dev.demo.stage import Stage
 from lastro_rails import spi
 from lastro_sandbox.pix.control import PayIn, PixControl

@@ -5,9 +5,9 @@ import typer
 
 from lastro.errors import Refusal
 from lastro_cli.arguments import Amount, RequestId, connect
-from lastro_cli.commands._sandbox_address import sandbox_url
 from lastro_cli.commands.card import Card
 from lastro_cli.output import emit
+from lastro_dev.commands.sandbox.address import sandbox_url
 from lastro_sandbox.cards.fates import Fate
 
 app = typer.Typer()

@@ -8,9 +8,9 @@ import typer
 from lastro.money import parse_reais
 from lastro.payments.v1.resources_pb2 import Restriction
 from lastro.type.v1.party_pb2 import Party
-from lastro_cli.arguments import Account, RequestId, connect, positive_cents
-from lastro_cli.commands._payments import KeyType, Operator, choice, stated_type
+from lastro_cli.arguments import Account, RequestId, choice, connect, positive_cents
 from lastro_cli.output import emit, table
+from lastro_cli.payments.options import KeyType, Operator, stated_type
 
 Limit = Annotated[int | None, typer.Option(metavar="AMOUNT", parser=parse_reais)]
 

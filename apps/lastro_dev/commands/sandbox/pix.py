@@ -8,8 +8,8 @@ import typer
 
 from lastro.errors import InvalidRequest, NotFound, Transient
 from lastro_cli.arguments import Amount, Description, RequestId, connect
-from lastro_cli.commands._sandbox_address import sandbox_url
 from lastro_cli.output import emit
+from lastro_dev.commands.sandbox.address import sandbox_url
 
 if TYPE_CHECKING:
     from lastro_rails.spi import Party

@@ -1,3 +1,5 @@
+"""The `lastro sandbox` commands that belong to no one rail."""
+
 import os
 from pathlib import Path
 from typing import Annotated
@@ -5,15 +7,10 @@ from typing import Annotated
 import typer
 
 from lastro.errors import InvalidRequest
-from lastro_cli.commands import _sandbox_boleto, _sandbox_cards, _sandbox_pix, _sandbox_traffic
-from lastro_cli.commands._sandbox_address import sandbox_url
 from lastro_cli.output import emit, tell
+from lastro_dev.commands.sandbox.address import sandbox_url
 
-app = typer.Typer(help="Play the outside world: other banks, the card network, the clearing house.")
-app.add_typer(_sandbox_pix.app)
-app.add_typer(_sandbox_boleto.app)
-app.add_typer(_sandbox_cards.app)
-app.add_typer(_sandbox_traffic.app)
+app = typer.Typer()
 
 
 @app.command()

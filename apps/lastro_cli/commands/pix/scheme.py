@@ -8,8 +8,7 @@ import typer
 
 from lastro.errors import LastroError, OutcomeUnknown, Refusal
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_cli.arguments import Amount, RequestId, connect
-from lastro_cli.commands._payments import choice
+from lastro_cli.arguments import Amount, RequestId, choice, connect
 from lastro_cli.output import emit, plain, table, wants_json
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ from lastro.brasilia import end_of, parse_date, start_of
 from lastro.payments import states
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.payments_pb2 import PaymentFilter
-from lastro_cli.arguments import connect, positive_cents
-from lastro_cli.commands._payments import PaymentId, choice, describe, fields
+from lastro_cli.arguments import choice, connect, positive_cents
 from lastro_cli.output import emit, table, tell
+from lastro_cli.payments.options import PaymentId
+from lastro_cli.payments.showing import describe, fields
 
 _LIST = "create_time", "payment_id", "rail_reference", "direction", "amount_cents", "state"
 _GROUPS = "direction", "state", "reason_code", "count", "amount_cents", "oldest_age"

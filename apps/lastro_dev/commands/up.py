@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from lastro.home import home_path
-from lastro_cli.commands.status import status
 from lastro_cli.output import tell
+from lastro_dev.commands.status import status
 from lastro_dev.stack.child import StackFailed
 from lastro_dev.stack.home import STATUS_FILE, Home
 from lastro_dev.stack.options import Options

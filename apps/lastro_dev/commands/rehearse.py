@@ -11,7 +11,8 @@ from lastro.home import home_path
 from lastro_cli.arguments import connect
 from lastro_cli.commands.facts import Service
 from lastro_cli.output import emit
-from lastro_dev.stack.home import DATABASES_FILE, STATUS_FILE, Home
+from lastro_cli.stack_folder import DATABASES_FILE
+from lastro_dev.stack.home import STATUS_FILE, Home
 
 if TYPE_CHECKING:
     from lastro_dev.stack.backups import Backup

@@ -1,3 +1,5 @@
+"""The audit commands that read its copy of the logs."""
+
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -9,16 +11,14 @@ from lastro.audit.v1.audit_pb2 import ListEntriesResponse
 from lastro.brasilia import BRASILIA, end_of, parse_date, start_of
 from lastro.errors import InvalidRequest
 from lastro_cli.arguments import Account
-from lastro_cli.commands import _audit_evidence
-from lastro_cli.commands._audit_options import NO_REASON, Person, Reason, connect_as
+from lastro_cli.commands.audit.options import NO_REASON, Person, Reason, connect_as
 from lastro_cli.meter import Meter
 from lastro_cli.output import emit, plain, table
 
 STATEMENT = "effective_time", "version", "type", "description", "amount_cents", "balance_cents"
 STEPS = "record_time", "scheme_time", "elapsed", "id", "summary", "caller", "person", "message"
 
-app = typer.Typer(help="Verify the logs, and read them as a regulator would.")
-app.add_typer(_audit_evidence.app)
+app = typer.Typer()
 
 
 @app.command()

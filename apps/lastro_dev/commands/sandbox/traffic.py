@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from lastro_cli.arguments import connect
-from lastro_cli.commands._sandbox_address import sandbox_url
 from lastro_cli.meter import Meter
 from lastro_cli.output import emit, tell
+from lastro_dev.commands.sandbox.address import sandbox_url
 
 _OUTCOMES = ("pix_out", "pix_in", "returns", "purchases", "boletos", "refused", "unanswered")
 _MAX_IN_FLIGHT = 200

@@ -1,3 +1,5 @@
+"""The `lastro pix` commands that send, return and cancel a payment."""
+
 import re
 from datetime import datetime
 from typing import Annotated, Any
@@ -8,29 +10,32 @@ from lastro.brasilia import BRASILIA, parse_date, start_of
 from lastro.errors import InvalidRequest
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.type.v1.party_pb2 import Party
-from lastro_cli.arguments import Account, Amount, Description, RequestId, connect, positive_cents
-from lastro_cli.commands import _payment_lists, _pix_customers, _pix_offline, _pix_scheme
-from lastro_cli.commands._payments import (
+from lastro_cli.arguments import (
+    Account,
+    Amount,
+    Description,
+    RequestId,
+    choice,
+    connect,
+    positive_cents,
+)
+from lastro_cli.output import emit
+from lastro_cli.payments.options import (
     WAIT_SECONDS,
     KeyType,
     Operator,
     PaymentId,
     Timeout,
     Wait,
-    choice,
-    conclude,
     stated_type,
 )
-from lastro_cli.output import emit
+from lastro_cli.payments.showing import conclude
 from lastro_rails import brcode, pasted
 
 _SCHEDULE_HOUR = 6
 _ISPB_LENGTH = 8
 
-app = typer.Typer(
-    help="Send, return and follow Pix; manage keys, limits and the SPI's channels.",
-    context_settings={"obj": pb.RAIL_PIX},
-)
+app = typer.Typer()
 
 
 @app.command()
@@ -167,7 +172,3 @@ def _moment(typed: str) -> datetime:
     except ValueError:
         raise InvalidRequest(f"{clock[:40]!r} is not a time of day, such as 09:30") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=BRASILIA)
-
-
-for part in (_payment_lists, _pix_customers, _pix_scheme, _pix_offline):
-    app.add_typer(part.app)

@@ -8,7 +8,7 @@ import typer
 from lastro.errors import InvalidRequest
 from lastro.money import format_reais
 from lastro_cli.arguments import Account
-from lastro_cli.commands._audit_options import (
+from lastro_cli.commands.audit.options import (
     NO_REASON,
     Earlier,
     Person,

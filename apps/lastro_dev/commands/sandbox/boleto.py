@@ -5,8 +5,8 @@ import typer
 from lastro.brasilia import parse_date
 from lastro.errors import InvalidRequest
 from lastro_cli.arguments import Line, positive_cents
-from lastro_cli.commands._sandbox_address import sandbox_url
 from lastro_cli.output import emit
+from lastro_dev.commands.sandbox.address import sandbox_url
 
 if TYPE_CHECKING:
     from lastro_sandbox.boleto.control import Fate

@@ -1,14 +1,14 @@
-"""What the commands of every rail share: waiting for a payment, and showing it."""
+"""Showing a payment, at once or after waiting for its outcome."""
 
 import asyncio
 from contextlib import suppress
 from datetime import UTC
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from lastro.brasilia import BRASILIA
-from lastro.errors import InvalidRequest, LastroError
+from lastro.errors import LastroError
 from lastro.payments import states
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_cli.output import emit, outline, plain, table, tell
@@ -18,33 +18,10 @@ if TYPE_CHECKING:
 
     from lastro.bank import Bank
 
-PaymentId = Annotated[
-    str, typer.Argument(metavar="ID", help="A payment id, an EndToEndId or an RtrId.")
-]
-Operator = Annotated[str, typer.Option("--as", metavar="OPERATOR", help="Who answers for it.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Wait for the outcome, and exit 1 if it fails.")]
-Timeout = Annotated[int, typer.Option(min=1, max=10**6, help="Seconds to --wait before exiting 4.")]
-KeyType = Annotated[
-    str, typer.Option(metavar="TYPE", help="cpf, cnpj, phone, email or evp, if the key may be two.")
-]
-WAIT_SECONDS = 180
-
 _SUMMARY = (
     *("payment_id", "rail_reference", "account_id", "direction", "amount_cents", "state"),
     *("description", "schedule_time", "original_payment_id"),
 )
-
-
-def choice(enum: Any, prefix: str, typed: str) -> Any:
-    """A value of one of the contract's enums, from its name as people type it."""
-    names = [name.removeprefix(prefix) for name in enum.DESCRIPTOR.values_by_name][1:]
-    if (name := typed.strip().upper().replace("-", "_")) not in names:
-        raise InvalidRequest(f"{typed[:40]!r} is not one of: {', '.join(names).lower()}")
-    return enum.Value(prefix + name)
-
-
-def stated_type(typed: str) -> pb.PixKeyType.ValueType:
-    return choice(pb.PixKeyType, "PIX_KEY_TYPE_", typed) if typed else pb.PIX_KEY_TYPE_UNSPECIFIED
 
 
 def fields(payment: pb.Payment) -> dict[str, Any]:

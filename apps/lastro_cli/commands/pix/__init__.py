@@ -1,0 +1,12 @@
+import typer
+
+from lastro.payments.v1.resources_pb2 import RAIL_PIX
+from lastro_cli.commands.pix import customers, offline, payments, scheme
+from lastro_cli.payments import lists
+
+app = typer.Typer(
+    help="Send, return and follow Pix; manage keys, limits and the SPI's channels.",
+    context_settings={"obj": RAIL_PIX},
+)
+for part in (payments, lists, customers, scheme, offline):
+    app.add_typer(part.app)

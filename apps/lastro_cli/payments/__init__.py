@@ -1,0 +1,1 @@
+"""What the commands of Pix and of boleto share."""
