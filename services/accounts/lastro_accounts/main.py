@@ -6,15 +6,14 @@ from lastro.accounts.catalog import ACCOUNTS
 from lastro.cards.catalog import CARDS
 from lastro.payments.catalog import PAYMENTS
 from lastro_accounts.api.commands import SERVICE, command_handlers
+from lastro_accounts.api.consistent_reads import ConsistentReads
 from lastro_accounts.api.forwarding import with_forwarding
-from lastro_accounts.api.lookups import Lookups
 from lastro_accounts.api.peers import PeersApi
-from lastro_accounts.api.reads import Reads
+from lastro_accounts.api.projected_reads import ProjectedReads
 from lastro_accounts.domain.account import LEDGER
-from lastro_accounts.reactions import cards, payments
+from lastro_accounts.reactions import cards, payments, transfer_saga
 from lastro_accounts.reactions.losses import mark_orphans
 from lastro_accounts.reactions.redelivery import redeliver_if_restored
-from lastro_accounts.reactions.transfers import courier, destination_of
 from lastro_accounts.settings import SCHEMAS, AccountsSettings
 from lastro_accounts.store import metrics, projector
 from lastro_accounts.store.peers import PEERS_SERVICE, Peer
@@ -34,14 +33,19 @@ def main() -> None:
     async def wire(service: Service) -> None:
         opened = await service.open_store(LEDGER, SCHEMAS["database_url"], store_type=Shards)
         store = cast(Shards, opened)
-        handlers = command_handlers(store) | Lookups(store).handlers()
+        handlers = command_handlers(store) | ConsistentReads(store).handlers()
         store.peers = [Peer(address, service.bank.session) for address in settings.peers.split()]
         if store.peers:
             for peer in store.peers:
                 service.every("peers", _PEERS_CHECK_SECONDS, peer.read_heads)
             service.server.add(PEERS_SERVICE, PeersApi(store, handlers))
             handlers = with_forwarding(store, handlers)
-        service.react_across_shards("courier", store, courier(store), destination_of)
+        service.react_across_shards(
+            transfer_saga.CONSUMER,
+            store,
+            transfer_saga.reactions(store),
+            transfer_saga.destination_of,
+        )
         service.react(
             "payments", PAYMENTS, store, payments.REACTIONS, mark_orphans(store, PAYMENTS)
         )
@@ -70,7 +74,7 @@ def main() -> None:
         queries = await service.open_database(url, schema, replica=bool(replica), **tables)
         refresh = partial(metrics.refresh, queries, service.clock)
         service.every("metrics", metrics.REFRESH_SECONDS, refresh)
-        reads = Reads(ReadSide(queries), store, service.clock)
+        reads = ProjectedReads(ReadSide(queries), store, service.clock)
         service.server.add(SERVICE, SimpleNamespace(**handlers), reads)
 
     Service("accounts", settings).run(wire)

@@ -16,7 +16,7 @@ from lastro.ids import EXTERNAL_PREFIX, derive_id, resolve_account
 from lastro.people import canonical_person
 from lastro.tax_ids import clean_tax_id
 from lastro_accounts.domain import adjustments, holds, lifecycle, postings, reversals, transfers
-from lastro_accounts.domain.account import Order
+from lastro_accounts.domain.account import LedgerCommand
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import INTERNAL, CallContext
 from lastro_runtime.rpc.validation import read_time
@@ -38,7 +38,7 @@ def open_account(
     request: pb.OpenAccountRequest,
     *,
     validate_only: bool = False,
-) -> Order | Awaitable[Order]:
+) -> LedgerCommand | Awaitable[LedgerCommand]:
     holder = request.holder
     holder.name, holder.tax_id = holder.name.strip(), clean_tax_id(holder.tax_id)
     if not holder.name:
@@ -58,7 +58,7 @@ def open_account(
         imported=request.imported,
     )
 
-    async def with_chosen_number() -> Order:
+    async def with_chosen_number() -> LedgerCommand:
         # An opening that is going to be refused must not keep the number from another account.
         account, _ = await store.read_state(account_id)
         doomed = account.profile is not None
@@ -66,7 +66,7 @@ def open_account(
             lifecycle.require_may_open(opening, context)
         except Refusal:
             doomed = True
-        claim = lifecycle.Claim(account_id, opening.branch, opening.number, validate_only)
+        claim = lifecycle.NumberClaim(account_id, opening.branch, opening.number, validate_only)
         is_ours = doomed or await store.claim_number(claim)
         return lifecycle.open_account(account_id, opening, number_is_ours=is_ours)
 
@@ -75,22 +75,22 @@ def open_account(
     return lifecycle.open_account(account_id, opening, number_is_ours=True)
 
 
-def set_limit(request: pb.SetLimitRequest) -> Order:
+def set_limit(request: pb.SetLimitRequest) -> LedgerCommand:
     return lifecycle.set_limit(_account(request), request.limit_cents)
 
 
-def place_block(request: pb.PlaceBlockRequest) -> Order:
+def place_block(request: pb.PlaceBlockRequest) -> LedgerCommand:
     block = resources.Block(
         reference=request.reference, kind=request.kind, amount_cents=_amount_or_all(request)
     )
     return lifecycle.place_block(_account(request), block, request.reason)
 
 
-def lift_block(request: pb.LiftBlockRequest) -> Order:
+def lift_block(request: pb.LiftBlockRequest) -> LedgerCommand:
     return lifecycle.lift_block(_account(request), request.reference, request.reason)
 
 
-def grant_permission(request: pb.GrantPermissionRequest) -> Order:
+def grant_permission(request: pb.GrantPermissionRequest) -> LedgerCommand:
     # The request keeps its own spelling, so that one made before people had a single one replays.
     if not (person := canonical_person(request.person)):
         raise InvalidRequest("person must not be blank")
@@ -98,29 +98,29 @@ def grant_permission(request: pb.GrantPermissionRequest) -> Order:
     return lifecycle.grant_permission(_account(request), grant)
 
 
-def revoke_permission(request: pb.RevokePermissionRequest) -> Order:
+def revoke_permission(request: pb.RevokePermissionRequest) -> LedgerCommand:
     grant = resources.Grant(person=request.person, permission=request.permission)
     return lifecycle.revoke_permission(_account(request), grant)
 
 
-def close_account(request: pb.CloseAccountRequest) -> Order:
+def close_account(request: pb.CloseAccountRequest) -> LedgerCommand:
     return lifecycle.close_account(_account(request))
 
 
-def deposit(request: pb.DepositRequest) -> Order:
+def deposit(request: pb.DepositRequest) -> LedgerCommand:
     return postings.deposit(_account(request), request.amount_cents, _memo(request))
 
 
-def withdraw(request: pb.WithdrawRequest) -> Order:
+def withdraw(request: pb.WithdrawRequest) -> LedgerCommand:
     return postings.withdraw(_account(request), request.amount_cents, _memo(request))
 
 
-def transfer(request: pb.TransferRequest) -> Order:
+def transfer(request: pb.TransferRequest) -> LedgerCommand:
     request.to_account_id = to_id = resolve_account(request.to_account_id)
     return transfers.transfer(_account(request), to_id, request.amount_cents, _memo(request))
 
 
-def create_posting(request: pb.CreatePostingRequest) -> Order:
+def create_posting(request: pb.CreatePostingRequest) -> LedgerCommand:
     if request.legs[0].account_id == Book.FEES:
         raise InvalidRequest("the first leg must be a customer's")
     addressed = _account(request.legs[0])
@@ -132,7 +132,7 @@ def create_posting(request: pb.CreatePostingRequest) -> Order:
 
 async def reverse_posting(
     store: Shards, context: CallContext, request: pb.ReversePostingRequest
-) -> Order:
+) -> LedgerCommand:
     cents, memo, payer = _amount_or_all(request), _memo(request), None
     account_id, original = _account(request), await store.read_fact(request.posting_id)
     if original and original.digest and original.type == "TransferReceived":
@@ -144,7 +144,7 @@ async def reverse_posting(
     return reversals.reverse(account_id, request.posting_id, original, cents, memo, payer)
 
 
-def import_posting(request: pb.ImportPostingRequest) -> Order:
+def import_posting(request: pb.ImportPostingRequest) -> LedgerCommand:
     when = None
     if request.HasField("effective_time"):
         when = read_time(request.effective_time, "effective_time")
@@ -154,7 +154,7 @@ def import_posting(request: pb.ImportPostingRequest) -> Order:
     return postings.import_posting(_account(request), _signed(request), fact, when)
 
 
-def propose_adjustment(request: pb.ProposeAdjustmentRequest) -> Order:
+def propose_adjustment(request: pb.ProposeAdjustmentRequest) -> LedgerCommand:
     request.contra_book = request.contra_book or Book.SUSPENSE
     if request.contra_book not in list(Book):
         raise InvalidRequest(f"contra_book must be one of {', '.join(Book)}")
@@ -164,16 +164,16 @@ def propose_adjustment(request: pb.ProposeAdjustmentRequest) -> Order:
     return adjustments.propose(_account(request), _signed(request), book, reason, reference)
 
 
-def approve_adjustment(request: pb.ApproveAdjustmentRequest) -> Order:
+def approve_adjustment(request: pb.ApproveAdjustmentRequest) -> LedgerCommand:
     return adjustments.approve(_account(request), request.adjustment_id)
 
 
-def place_hold(request: pb.PlaceHoldRequest) -> Order:
+def place_hold(request: pb.PlaceHoldRequest) -> LedgerCommand:
     request.reference = reference = request.reference or request.request_id
     return holds.place_hold(_account(request), reference, request.amount_cents, _memo(request))
 
 
-def capture_hold(request: pb.CaptureHoldRequest) -> Order:
+def capture_hold(request: pb.CaptureHoldRequest) -> LedgerCommand:
     request.to_account_id = request.to_account_id and resolve_account(request.to_account_id)
     return holds.capture_hold(
         _account(request),
@@ -185,7 +185,7 @@ def capture_hold(request: pb.CaptureHoldRequest) -> Order:
     )
 
 
-def release_hold(request: pb.ReleaseHoldRequest) -> Order:
+def release_hold(request: pb.ReleaseHoldRequest) -> LedgerCommand:
     return holds.release_hold(_account(request), request.reference, _amount_or_all(request))
 
 

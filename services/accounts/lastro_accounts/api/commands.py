@@ -13,9 +13,9 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.client.merging import batch_form
 from lastro.errors import LastroError
-from lastro_accounts.api import builders, strangers
-from lastro_accounts.api.rehearsals import rehearse
-from lastro_accounts.domain.account import Account, Order
+from lastro_accounts.api import builders, replay_access
+from lastro_accounts.api.dry_run import dry_run
+from lastro_accounts.domain.account import Account, LedgerCommand
 from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Record
@@ -69,7 +69,7 @@ def _released(record: Record, response: pb.ReleaseHoldResponse) -> None:
 
 
 Handler = Callable[[Any, CallContext], Awaitable[Any]]
-_BuildFor = Callable[[CallContext, Any], Order | Awaitable[Order]]
+_BuildFor = Callable[[CallContext, Any], LedgerCommand | Awaitable[LedgerCommand]]
 
 
 def command_handlers(store: Shards) -> dict[str, Handler]:
@@ -93,21 +93,21 @@ def command_handlers(store: Shards) -> dict[str, Handler]:
         "CaptureHold": (_for_anyone(builders.capture_hold), _captured),
         "ReleaseHold": (_for_anyone(builders.release_hold), _released),
     }
-    rehearsals: dict[str, _BuildFor] = {
+    dry_runs: dict[str, _BuildFor] = {
         "OpenAccount": partial(builders.open_account, store, validate_only=True),
         "ImportPosting": _for_anyone(builders.import_posting),
     }
     handlers: dict[str, Handler] = {}
     for name, (build, respond) in operations.items():
         method = SERVICE.methods_by_name[name]
-        rpc = _Rpc(store, build, respond, GetMessageClass(method.output_type), rehearsals.get(name))
+        rpc = _Rpc(store, build, respond, GetMessageClass(method.output_type), dry_runs.get(name))
         handlers[handler_name(method)] = rpc.one
         if batch := batch_form(method):
             handlers[handler_name(batch)] = partial(rpc.many, GetMessageClass(batch.output_type))
     return handlers
 
 
-def _for_anyone(build: Callable[[Any], Order]) -> _BuildFor:
+def _for_anyone(build: Callable[[Any], LedgerCommand]) -> _BuildFor:
     return lambda _, request: build(request)
 
 
@@ -117,22 +117,22 @@ class _Rpc:
     build: _BuildFor
     respond: Callable[[Record, Any], None]
     response_type: type[Message]
-    build_rehearsal: _BuildFor | None
+    build_dry_run: _BuildFor | None
     """If its batch form has `validate_only`."""
 
     async def one(self, request: Message, context: CallContext) -> Message:
         try:
             response = await self._operation(context).one(request, context)
         except LastroError as error:
-            await strangers.require_may_see_error(self.store, request, context, error)
+            await replay_access.require_may_see_error(self.store, request, context, error)
             raise
-        await strangers.require_may_see_response(self.store, request, context, response)
+        await replay_access.require_may_see_response(self.store, request, context, response)
         return response
 
     async def many(self, response_type: type[Message], batch: Any, context: CallContext) -> Any:
-        if self.build_rehearsal and batch.validate_only:
-            build = partial(self.build_rehearsal, context)
-            return await rehearse(self.store, build, batch, context, response_type())
+        if self.build_dry_run and batch.validate_only:
+            build = partial(self.build_dry_run, context)
+            return await dry_run(self.store, build, batch, context, response_type())
         response = await self._operation(context).many(response_type)(batch, context)
         if context.customer:
             for request, result in zip(batch.requests, response.results, strict=True):
@@ -146,9 +146,11 @@ class _Rpc:
     async def _require_may_see(self, request: Message, context: CallContext, result: Any) -> None:
         if result.HasField("error"):
             error = LastroError.from_status(result.error)
-            await strangers.require_may_see_error(self.store, request, context, error)
+            await replay_access.require_may_see_error(self.store, request, context, error)
         else:
-            await strangers.require_may_see_response(self.store, request, context, result.response)
+            await replay_access.require_may_see_response(
+                self.store, request, context, result.response
+            )
 
     def _operation(self, context: CallContext) -> Operation[Account, Any]:
         return Operation(self.store, partial(self.build, context), self.respond, self.response_type)

@@ -13,7 +13,7 @@ from lastro_accounts.domain.profile import PROFILE_FACTS, Profile, evolve_profil
 from lastro_accounts.domain.substreams import HOLDS, POSTINGS
 from lastro_runtime.domain import CallContext, Command, Model, Record, UnitOfWork
 
-Sent = facts.TransferSent | facts.HoldCaptured | facts.Reversed
+OutgoingFact = facts.TransferSent | facts.HoldCaptured | facts.Reversed
 """The facts with which money leaves for another customer."""
 
 _BANK = Profile(kind=resources.ACCOUNT_KIND_BANK)
@@ -112,9 +112,9 @@ def evolve(account: Account, record: Record, fact: Message) -> Account:
     profile, open_transfers, orphans = account.profile, account.open_transfers, account.orphans
     if record.type in PROFILE_FACTS:
         profile = evolve_profile(profile, record, fact)
-    elif isinstance(fact, Sent) and fact.in_transit:
+    elif isinstance(fact, OutgoingFact) and fact.in_transit:
         open_transfers += 1
-    elif record.subject.startswith(TRANSIT):
+    elif record.subject.startswith(TRANSIT_SUBJECT):
         open_transfers -= 1
     elif isinstance(fact, facts.PostingOrphaned):
         orphans = (*orphans, Orphan(fact.posting_id, fact.amount_cents, fact.rail_reference))
@@ -151,18 +151,18 @@ def held_change(fact: Message | None) -> int:
 
 
 # Subjects of substreams, each followed by a reference or a posting id.
-HOLD = "hold:"
-TRANSIT = "transit:"
-POSTING = "posting:"
+HOLD_SUBJECT = "hold:"
+TRANSIT_SUBJECT = "transit:"
+POSTING_SUBJECT = "posting:"
 
 Ledger = UnitOfWork[Account]
-Order = Command[Account]
+LedgerCommand = Command[Account]
 LEDGER = Model(
     ACCOUNTS,
     Account,
     new_account,
     evolve,
-    summarizers={HOLD: HOLDS, POSTING: POSTINGS},
+    summarizers={HOLD_SUBJECT: HOLDS, POSTING_SUBJECT: POSTINGS},
     is_snapshot_usable=_is_snapshot_usable,
     may_name=_may_name,
 )

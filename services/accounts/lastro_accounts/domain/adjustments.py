@@ -5,12 +5,14 @@ from lastro.accounts.books import Book, book_of
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.errors import InvalidRequest
 from lastro.people import same_person
-from lastro_accounts.domain.account import POSTING, Ledger, Order
+from lastro_accounts.domain.account import POSTING_SUBJECT, Ledger, LedgerCommand
 from lastro_accounts.domain.postings import post
 from lastro_accounts.domain.substreams import PostingSummary
 
 
-def propose(account_id: str, amount_cents: int, book: Book, reason: str, reference: str) -> Order:
+def propose(
+    account_id: str, amount_cents: int, book: Book, reason: str, reference: str
+) -> LedgerCommand:
     if book is book_of(account_id):
         raise InvalidRequest("an adjustment needs two different accounts")
 
@@ -23,13 +25,13 @@ def propose(account_id: str, amount_cents: int, book: Book, reason: str, referen
             reason=reason,
             reference=reference,
         )
-        ledger.record(account_id, proposal, subject=POSTING + ledger.next_id(account_id))
+        ledger.record(account_id, proposal, subject=POSTING_SUBJECT + ledger.next_id(account_id))
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
-def approve(account_id: str, adjustment_id: str) -> Order:
-    subject = POSTING + adjustment_id
+def approve(account_id: str, adjustment_id: str) -> LedgerCommand:
+    subject = POSTING_SUBJECT + adjustment_id
 
     def decide(ledger: Ledger) -> None:
         approver = _require_person(ledger)
@@ -48,7 +50,7 @@ def approve(account_id: str, adjustment_id: str) -> Order:
         post(ledger, account_id, adjusted, proposal.amount_cents, book, subject=subject)
 
     books = (book.beside(account_id) for book in Book)
-    return Order([account_id, *books], decide, [(account_id, subject)])
+    return LedgerCommand([account_id, *books], decide, [(account_id, subject)])
 
 
 def _require_person(ledger: Ledger) -> str:

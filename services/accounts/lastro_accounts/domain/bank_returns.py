@@ -6,16 +6,16 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.accounts.v1.resources_pb2 import BLOCK_KIND_JUDICIAL
 from lastro_accounts.domain import orphans, rails
-from lastro_accounts.domain.account import Account, Ledger, Order
+from lastro_accounts.domain.account import Account, Ledger, LedgerCommand
 
 
-def hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> Order:
+def hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> LedgerCommand:
     return rails.hold(account_id, reference, amount_cents, memo, _require_returnable)
 
 
 def pay_from_suspense(
     account_id: str, reference: str, amount_cents: int, book: Book, memo: Memo, lies_under: str
-) -> Order:
+) -> LedgerCommand:
     """Suspense is debited under the reference that it was credited with, so the two cancel out."""
     suspense_id, book_id = Book.SUSPENSE.beside(account_id), book.beside(account_id)
 
@@ -31,7 +31,7 @@ def pay_from_suspense(
         paid = facts.Booked(memo=memo)
         ledger.record(book_id, paid, amount_cents=amount_cents, counterparty=suspense_id)
 
-    return Order([account_id, suspense_id, book_id], decide)
+    return LedgerCommand([account_id, suspense_id, book_id], decide)
 
 
 def _require_returnable(account: Account, amount_cents: int, _operator: str) -> None:

@@ -3,11 +3,11 @@
 from lastro.accounts.books import Book
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro_accounts.domain import rails
-from lastro_accounts.domain.account import HOLD, Ledger, Order
+from lastro_accounts.domain.account import HOLD_SUBJECT, Ledger, LedgerCommand
 from lastro_accounts.domain.holds import Hold
 
 
-def force_hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> Order:
+def force_hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> LedgerCommand:
     """Whatever is available. A closed account has nothing to hold: its money goes to suspense."""
 
     def decide(ledger: Ledger) -> None:
@@ -16,10 +16,12 @@ def force_hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -
         if ledger[account_id].is_open and is_new:
             hold.record_placed(ledger, amount_cents, memo)
 
-    return Order([account_id], decide, [(account_id, HOLD + reference)])
+    return LedgerCommand([account_id], decide, [(account_id, HOLD_SUBJECT + reference)])
 
 
-def take_to_suspense(account_id: str, reference: str, amount_cents: int, memo: Memo) -> Order:
+def take_to_suspense(
+    account_id: str, reference: str, amount_cents: int, memo: Memo
+) -> LedgerCommand:
     """Debits a held credit. With no hold, the account was closed and the money is there already."""
     capture = rails.capture(account_id, reference, amount_cents, Book.SUSPENSE, memo)
 
@@ -27,4 +29,4 @@ def take_to_suspense(account_id: str, reference: str, amount_cents: int, memo: M
         if Hold.read(ledger, account_id, reference).held_cents:
             capture.decide(ledger)
 
-    return Order(capture.keys, decide, capture.substreams)
+    return LedgerCommand(capture.keys, decide, capture.substreams)

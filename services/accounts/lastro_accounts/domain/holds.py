@@ -10,7 +10,7 @@ from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
 from lastro.cards.catalog import CARDS
 from lastro.errors import PermissionDenied
 from lastro_accounts.domain import transfers
-from lastro_accounts.domain.account import HOLD, Ledger, Order
+from lastro_accounts.domain.account import HOLD_SUBJECT, Ledger, LedgerCommand
 from lastro_accounts.domain.postings import post
 from lastro_accounts.domain.substreams import HoldSummary
 
@@ -27,12 +27,12 @@ class Hold(NamedTuple):
 
     @classmethod
     def read(cls, ledger: Ledger, account_id: str, reference: str) -> "Hold":
-        summary = ledger.summary(account_id, HOLD + reference, HoldSummary)
+        summary = ledger.summary(account_id, HOLD_SUBJECT + reference, HoldSummary)
         return cls(account_id, reference, summary.placed, summary.held_cents, summary.voided_by)
 
     @property
     def subject(self) -> str:
-        return HOLD + self.reference
+        return HOLD_SUBJECT + self.reference
 
     def require_unused(self, owner: str) -> None:
         if self.placed:
@@ -74,7 +74,9 @@ def _require_caller(ledger: Ledger) -> str:
     return ledger.context.caller
 
 
-def place_hold(account_id: str, reference: str, amount_cents: int, memo: Memo | None) -> Order:
+def place_hold(
+    account_id: str, reference: str, amount_cents: int, memo: Memo | None
+) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         account, owner = ledger[account_id], _require_caller(ledger)
         if ledger.context.person:  # First, so that a stranger learns nothing of its holds.
@@ -84,7 +86,7 @@ def place_hold(account_id: str, reference: str, amount_cents: int, memo: Memo | 
         account.require_debit(amount_cents, ledger.context.person, on_credit=owner == CARDS.service)
         hold.record_placed(ledger, amount_cents, memo)
 
-    return Order([account_id], decide, [(account_id, HOLD + reference)])
+    return LedgerCommand([account_id], decide, [(account_id, HOLD_SUBJECT + reference)])
 
 
 def capture_hold(
@@ -95,7 +97,7 @@ def capture_hold(
     *,
     to_id: str,
     release_rest: bool,
-) -> Order:
+) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_permission(ledger.context.person, PERMISSION_DEBIT)
         ledger[account_id].require_unblocked()
@@ -116,12 +118,14 @@ def capture_hold(
             hold.record_released(ledger, hold.held_cents - cents)
 
     keys = (
-        transfers.route(account_id, to_id) if to_id else (account_id, Book.CASH.beside(account_id))
+        transfers.transfer_keys(account_id, to_id)
+        if to_id
+        else (account_id, Book.CASH.beside(account_id))
     )
-    return Order(keys, decide, [(account_id, HOLD + reference)])
+    return LedgerCommand(keys, decide, [(account_id, HOLD_SUBJECT + reference)])
 
 
-def release_hold(account_id: str, reference: str, amount_cents: int) -> Order:
+def release_hold(account_id: str, reference: str, amount_cents: int) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_permission(ledger.context.person, PERMISSION_DEBIT)
         hold = Hold.read(ledger, account_id, reference)
@@ -132,4 +136,4 @@ def release_hold(account_id: str, reference: str, amount_cents: int) -> Order:
             hold.require_open(owner, amount_cents)
             hold.record_released(ledger, amount_cents or hold.held_cents)
 
-    return Order([account_id], decide, [(account_id, HOLD + reference)])
+    return LedgerCommand([account_id], decide, [(account_id, HOLD_SUBJECT + reference)])

@@ -8,7 +8,7 @@ from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.errors import BanksOwnAct
 from lastro.ids import PARTITIONS, derive_id
 from lastro.people import same_person
-from lastro_accounts.domain.account import Ledger, Order
+from lastro_accounts.domain.account import Ledger, LedgerCommand
 from lastro_runtime.domain import INTERNAL, Access, CallContext
 
 MAX_BLOCKS = 100
@@ -16,7 +16,9 @@ MAX_GRANTS = 100
 _KINDS_WITH_LIMIT = {resources.ACCOUNT_KIND_CHECKING, resources.ACCOUNT_KIND_CREDIT}
 
 
-def open_account(account_id: str, opening: facts.AccountOpened, *, number_is_ours: bool) -> Order:
+def open_account(
+    account_id: str, opening: facts.AccountOpened, *, number_is_ours: bool
+) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         require_may_open(opening, ledger.context)
         if ledger[account_id].profile is not None:
@@ -27,7 +29,7 @@ def open_account(account_id: str, opening: facts.AccountOpened, *, number_is_our
         opened.MergeFrom(opening)
         ledger.record(account_id, opened)
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
 def require_may_open(opening: facts.AccountOpened, context: CallContext) -> None:
@@ -39,7 +41,7 @@ def require_may_open(opening: facts.AccountOpened, context: CallContext) -> None
     _require_limit_allowed(opening.kind, opening.limit_cents)
 
 
-class Claim(NamedTuple):
+class NumberClaim(NamedTuple):
     """Shards cannot see each other, so a chosen number is first reserved under a key of its own."""
 
     account_id: str
@@ -52,7 +54,7 @@ class Claim(NamedTuple):
         return "number:" + derive_id("number", self.branch, self.number.lstrip("0"))
 
 
-def claim_number(claim: Claim) -> Order:
+def claim_number(claim: NumberClaim) -> LedgerCommand:
     key = claim.key
 
     def decide(ledger: Ledger) -> None:
@@ -61,19 +63,19 @@ def claim_number(claim: Claim) -> Order:
         if not claim.validate_only:
             ledger.record(key, facts.NumberClaimed(account_id=claim.account_id))
 
-    return Order([key], decide, cause=INTERNAL + claim.account_id)
+    return LedgerCommand([key], decide, cause=INTERNAL + claim.account_id)
 
 
-def set_limit(account_id: str, limit_cents: int) -> Order:
+def set_limit(account_id: str, limit_cents: int) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_operator(ledger.context.person)
         _require_limit_allowed(ledger[account_id].require_open().kind, limit_cents)
         ledger.record(account_id, facts.LimitSet(limit_cents=limit_cents))
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
-def place_block(account_id: str, block: resources.Block, reason: str) -> Order:
+def place_block(account_id: str, block: resources.Block, reason: str) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_operator(ledger.context.person)
         blocks = ledger[account_id].require_open().blocks
@@ -83,10 +85,10 @@ def place_block(account_id: str, block: resources.Block, reason: str) -> Order:
             raise errors.TooMany(limit=MAX_BLOCKS, things="blocks")
         ledger.record(account_id, facts.BlockPlaced(block=block, reason=reason))
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
-def lift_block(account_id: str, reference: str, reason: str) -> Order:
+def lift_block(account_id: str, reference: str, reason: str) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         profile = ledger[account_id].require_open()
         if profile.access.includes(ledger.context.person):
@@ -96,10 +98,10 @@ def lift_block(account_id: str, reference: str, reason: str) -> Order:
             raise errors.BlockNotFound(reference=reference)
         ledger.record(account_id, facts.BlockLifted(block=block.to_message(), reason=reason))
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
-def grant_permission(account_id: str, grant: resources.Grant) -> Order:
+def grant_permission(account_id: str, grant: resources.Grant) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         account = ledger[account_id]
         account.require_permission(ledger.context.person, resources.PERMISSION_MANAGE)
@@ -107,10 +109,10 @@ def grant_permission(account_id: str, grant: resources.Grant) -> Order:
             raise errors.TooMany(limit=MAX_GRANTS, things="grants")
         ledger.record(account_id, facts.PermissionGranted(grant=grant))
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
-def revoke_permission(account_id: str, grant: resources.Grant) -> Order:
+def revoke_permission(account_id: str, grant: resources.Grant) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         account = ledger[account_id]
         account.require_permission(ledger.context.person, resources.PERMISSION_MANAGE)
@@ -126,10 +128,10 @@ def revoke_permission(account_id: str, grant: resources.Grant) -> Order:
             revoked = resources.Grant(person=person, permission=grant.permission)
             ledger.record(account_id, facts.PermissionRevoked(grant=revoked))
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
-def close_account(account_id: str) -> Order:
+def close_account(account_id: str) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         account = ledger[account_id]
         account.require_permission(ledger.context.person, resources.PERMISSION_MANAGE)
@@ -143,7 +145,7 @@ def close_account(account_id: str) -> Order:
                 raise errors.AccountNotEmpty(obstacle=obstacle)
         ledger.record(account_id, facts.AccountClosed())
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)
 
 
 def _require_limit_allowed(kind: int, limit_cents: int) -> None:

@@ -5,15 +5,15 @@ message. The money has already moved, so the account remembers each such posting
 """
 
 from lastro.accounts.v1 import facts_pb2 as facts
-from lastro_accounts.domain.account import Ledger, Order
+from lastro_accounts.domain.account import Ledger, LedgerCommand
 from lastro_runtime.domain import INTERNAL
 
 
-def mark(account_id: str, orphaned: facts.PostingOrphaned) -> Order:
+def mark(account_id: str, orphaned: facts.PostingOrphaned) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger.record(account_id, orphaned)
 
-    return Order([account_id], decide, cause=f"{INTERNAL}orphan/{orphaned.posting_id}")
+    return LedgerCommand([account_id], decide, cause=f"{INTERNAL}orphan/{orphaned.posting_id}")
 
 
 def confirm(

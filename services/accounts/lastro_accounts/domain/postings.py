@@ -12,7 +12,7 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.accounts.v1.resources_pb2 import Leg
 from lastro.errors import BanksOwnAct, InvalidRequest
-from lastro_accounts.domain.account import Account, Ledger, Order
+from lastro_accounts.domain.account import Account, Ledger, LedgerCommand
 from lastro_runtime.domain import INTERNAL, Record
 
 IMPORT_DAYS = 30
@@ -85,24 +85,24 @@ def post_legs(
         ledger.record(account_id, fact, amount_cents=amount_cents, counterparty=first_id)
 
 
-def deposit(account_id: str, amount_cents: int, memo: Memo | None) -> Order:
+def deposit(account_id: str, amount_cents: int, memo: Memo | None) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_customer(ledger.context)
         ledger[account_id].require_unblocked()
         post(ledger, account_id, facts.Deposited(memo=memo), amount_cents, Book.CASH)
 
-    return Order([account_id, Book.CASH.beside(account_id)], decide)
+    return LedgerCommand([account_id, Book.CASH.beside(account_id)], decide)
 
 
-def withdraw(account_id: str, amount_cents: int, memo: Memo | None) -> Order:
+def withdraw(account_id: str, amount_cents: int, memo: Memo | None) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_debit(amount_cents, ledger.context.person)
         post(ledger, account_id, facts.Withdrawn(memo=memo), -amount_cents, Book.CASH)
 
-    return Order([account_id, Book.CASH.beside(account_id)], decide)
+    return LedgerCommand([account_id, Book.CASH.beside(account_id)], decide)
 
 
-def create_posting(legs: Sequence[Leg]) -> Order:
+def create_posting(legs: Sequence[Leg]) -> LedgerCommand:
     account_ids = [leg.account_id for leg in legs]
     if total_cents := sum(leg.amount_cents for leg in legs):
         raise InvalidRequest(f"the legs must sum to zero, not to {total_cents} cents")
@@ -122,7 +122,7 @@ def create_posting(legs: Sequence[Leg]) -> Order:
         amounts = (leg.amount_cents for leg in legs)
         post_legs(ledger, list(zip(account_ids, posted, amounts, strict=True)))
 
-    return Order(account_ids, decide)
+    return LedgerCommand(account_ids, decide)
 
 
 def _require_bank_pays(ledger: Ledger, account_ids: Sequence[str]) -> None:
@@ -135,7 +135,7 @@ def _require_bank_pays(ledger: Ledger, account_ids: Sequence[str]) -> None:
 
 def import_posting(
     account_id: str, amount_cents: int, fact: facts.Imported, effective_time: datetime | None
-) -> Order:
+) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_operator(ledger.context.person)
         _require_importable(ledger[account_id], ledger.now)
@@ -143,7 +143,7 @@ def import_posting(
             raise InvalidRequest("effective_time must not be in the future")
         post(ledger, account_id, fact, amount_cents, Book.MIGRATION, effective_time=effective_time)
 
-    return Order([account_id, Book.MIGRATION.beside(account_id)], decide)
+    return LedgerCommand([account_id, Book.MIGRATION.beside(account_id)], decide)
 
 
 def _require_importable(account: Account, now: datetime) -> None:

@@ -14,7 +14,7 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.errors import Refusal
 from lastro_accounts.domain import orphans
-from lastro_accounts.domain.account import HOLD, Account, Ledger, Order
+from lastro_accounts.domain.account import HOLD_SUBJECT, Account, Ledger, LedgerCommand
 from lastro_accounts.domain.holds import Hold
 from lastro_accounts.domain.postings import post
 
@@ -25,7 +25,7 @@ def hold(
     amount_cents: int,
     memo: Memo,
     require: Callable[[Account, int, str], None] = Account.require_debit,
-) -> Order:
+) -> LedgerCommand:
     """Answers with HoldPlaced or, if `require` refuses the amount or the person, HoldRefused."""
 
     def decide(ledger: Ledger) -> None:
@@ -41,10 +41,10 @@ def hold(
         else:
             wanted.record_placed(ledger, amount_cents, memo)
 
-    return Order([account_id], decide, [(account_id, HOLD + reference)])
+    return LedgerCommand([account_id], decide, [(account_id, HOLD_SUBJECT + reference)])
 
 
-def release(account_id: str, reference: str, amount_cents: int | None = None) -> Order:
+def release(account_id: str, reference: str, amount_cents: int | None = None) -> LedgerCommand:
     """Frees up to `amount_cents`, or all. If the hold has yet to arrive, it will be void."""
 
     def decide(ledger: Ledger) -> None:
@@ -54,10 +54,10 @@ def release(account_id: str, reference: str, amount_cents: int | None = None) ->
         elif held.placed is None:
             held.record_released(ledger, 0)
 
-    return Order([account_id], decide, [(account_id, HOLD + reference)])
+    return LedgerCommand([account_id], decide, [(account_id, HOLD_SUBJECT + reference)])
 
 
-def release_if_held(account_id: str, reference: str) -> Order:
+def release_if_held(account_id: str, reference: str) -> LedgerCommand:
     """For a hold that was refused. A ledger that lost its refusal may since have placed it."""
 
     def decide(ledger: Ledger) -> None:
@@ -65,7 +65,7 @@ def release_if_held(account_id: str, reference: str) -> Order:
         if held_cents := _held_for_rail(ledger, held):
             held.record_released(ledger, held_cents)
 
-    return Order([account_id], decide, [(account_id, HOLD + reference)])
+    return LedgerCommand([account_id], decide, [(account_id, HOLD_SUBJECT + reference)])
 
 
 def capture(
@@ -76,7 +76,7 @@ def capture(
     memo: Memo,
     *,
     release_rest: bool = False,
-) -> Order:
+) -> LedgerCommand:
     """Debits `amount_cents`, even if less than that is held, or nothing is."""
 
     def decide(ledger: Ledger) -> None:
@@ -92,7 +92,7 @@ def capture(
         if release_rest and amount_cents < held_cents:
             held.record_released(ledger, held_cents - amount_cents)
 
-    return Order(_keys(account_id, book), decide, [(account_id, HOLD + reference)])
+    return LedgerCommand(_keys(account_id, book), decide, [(account_id, HOLD_SUBJECT + reference)])
 
 
 def settle(
@@ -103,7 +103,7 @@ def settle(
     memo: Memo,
     *,
     held: bool = False,
-) -> Order:
+) -> LedgerCommand:
     """A credit, or if negative a debit. With `held`, the same commit also holds the credit."""
 
     def decide(ledger: Ledger) -> None:
@@ -114,24 +114,26 @@ def settle(
         if held and ledger[account_id].is_open:
             Hold.read(ledger, account_id, reference).record_placed(ledger, amount_cents, memo)
 
-    return Order(_keys(account_id, book), decide, [(account_id, HOLD + reference)] if held else ())
+    return LedgerCommand(
+        _keys(account_id, book), decide, [(account_id, HOLD_SUBJECT + reference)] if held else ()
+    )
 
 
 def send_back(
     account_id: str, reference: str, amount_cents: int, book: Book, memo: Memo, original: str = ""
-) -> Order:
+) -> LedgerCommand:
     """Credits what a rail had taken under `original`, or else `reference`, as a Reversed fact."""
 
     def decide(ledger: Ledger) -> None:
         reversal = facts.Reversed(original_id=original or reference, memo=memo)
         _force(ledger, account_id, reversal, amount_cents, book, reference, memo)
 
-    return Order(_keys(account_id, book), decide)
+    return LedgerCommand(_keys(account_id, book), decide)
 
 
 def move(
     beside: str, reference: str, amount_cents: int, memo: Memo, *, debit: Book, credit: Book
-) -> Order:
+) -> LedgerCommand:
     """Between two of the bank's books, in the shard of `beside`. Debiting grows an asset."""
 
     def decide(ledger: Ledger) -> None:
@@ -139,7 +141,7 @@ def move(
         if not orphans.confirm(ledger, credit.beside(beside), amount_cents, reference, memo):
             post(ledger, credit.beside(beside), settled, amount_cents, debit)
 
-    return Order([credit.beside(beside), debit.beside(beside)], decide)
+    return LedgerCommand([credit.beside(beside), debit.beside(beside)], decide)
 
 
 def _keys(account_id: str, book: Book) -> list[str]:

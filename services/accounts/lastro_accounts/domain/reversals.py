@@ -9,7 +9,13 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.errors import Refusal
 from lastro_accounts.domain import transfers
-from lastro_accounts.domain.account import POSTING, Account, Ledger, Order, Sent
+from lastro_accounts.domain.account import (
+    POSTING_SUBJECT,
+    Account,
+    Ledger,
+    LedgerCommand,
+    OutgoingFact,
+)
 from lastro_accounts.domain.postings import post_legs
 from lastro_accounts.domain.substreams import PostingSummary
 from lastro_runtime.domain import INTERNAL, Record
@@ -31,7 +37,7 @@ def reverse(
     amount_cents: int,
     memo: Memo | None,
     payer: Account | None = None,
-) -> Order:
+) -> LedgerCommand:
     """`original` is the fact that `original_id` names. Facts never change, so it needs no lock.
 
     `payer` is its account, which may be in another database. Only a person's reversal needs it.
@@ -44,13 +50,13 @@ def reverse(
         return _refuse(account_id, errors.NotReversible(why))
 
     # Money sent to a customer is taken back where it now is, which may be another database.
-    sent = isinstance(fact, Sent) and not book_of(original.counterparty)
+    sent = isinstance(fact, OutgoingFact) and not book_of(original.counterparty)
     if account_id != (holder_id := original.counterparty if sent else original.key):
         why = f"this posting is reversed from account {holder_id}"
         return _refuse(account_id, errors.NotReversible(why))
 
-    legs, subject = _legs(original, fact), POSTING + original_id
-    keys = transfers.route(account_id, original.key) if sent else list(legs)
+    legs, subject = _legs(original, fact), POSTING_SUBJECT + original_id
+    keys = transfers.transfer_keys(account_id, original.key) if sent else list(legs)
     whole_cents = abs(original.amount_cents)
 
     def decide(ledger: Ledger) -> None:
@@ -75,7 +81,7 @@ def reverse(
             undone = [(key, out, -amount * cents // whole_cents) for key, amount in legs.items()]
             post_legs(ledger, undone, subject, by_bank=True)
 
-    return Order(keys, decide, [(account_id, subject)])
+    return LedgerCommand(keys, decide, [(account_id, subject)])
 
 
 def _legs(original: Record, fact: Message) -> dict[str, int]:
@@ -84,7 +90,7 @@ def _legs(original: Record, fact: Message) -> dict[str, int]:
     return {original.key: original.amount_cents, original.counterparty: -original.amount_cents}
 
 
-def _refuse(account_id: str, refusal: Refusal) -> Order:
+def _refuse(account_id: str, refusal: Refusal) -> LedgerCommand:
     """Through the writer, so that the refusal is stored as the request's outcome."""
 
     def decide(ledger: Ledger) -> None:
@@ -92,4 +98,4 @@ def _refuse(account_id: str, refusal: Refusal) -> Order:
         ledger[account_id].require_operator(ledger.context.person)
         raise refusal
 
-    return Order([account_id], decide)
+    return LedgerCommand([account_id], decide)

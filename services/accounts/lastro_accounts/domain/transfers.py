@@ -11,21 +11,27 @@ from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.errors import InvalidRequest, Refusal
-from lastro_accounts.domain.account import POSTING, TRANSIT, Ledger, Order, Sent
+from lastro_accounts.domain.account import (
+    POSTING_SUBJECT,
+    TRANSIT_SUBJECT,
+    Ledger,
+    LedgerCommand,
+    OutgoingFact,
+)
 from lastro_accounts.domain.postings import post, posting_id
 from lastro_runtime.domain import Record
 
 
-def transfer(account_id: str, to_id: str, amount_cents: int, memo: Memo | None) -> Order:
+def transfer(account_id: str, to_id: str, amount_cents: int, memo: Memo | None) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_debit(amount_cents, ledger.context.person)
         sent, received = facts.TransferSent(memo=memo), facts.TransferReceived(memo=memo)
         send(ledger, account_id, to_id, amount_cents, sent, received)
 
-    return Order(route(account_id, to_id), decide)
+    return LedgerCommand(transfer_keys(account_id, to_id), decide)
 
 
-def route(account_id: str, to_id: str) -> tuple[str, ...]:
+def transfer_keys(account_id: str, to_id: str) -> tuple[str, ...]:
     """The keys that `send` needs."""
     if account_id == to_id:
         raise InvalidRequest("an account cannot send money to itself")
@@ -37,7 +43,7 @@ def send(
     account_id: str,
     to_id: str,
     amount_cents: int,
-    sent: Sent,
+    sent: OutgoingFact,
     received: Message,
     subject: str = "",
 ) -> None:
@@ -53,9 +59,9 @@ def send(
         post(ledger, account_id, sent, -amount_cents, book, counterparty=to_id, subject=subject)
 
 
-def receive(sent: Record) -> Order:
+def receive(sent: Record) -> LedgerCommand:
     """Either answer is a fact, so a second delivery gets the same one."""
-    to_id, subject = sent.counterparty, POSTING + posting_id(sent)
+    to_id, subject = sent.counterparty, POSTING_SUBJECT + posting_id(sent)
     memo: Memo | None = getattr(ACCOUNTS.decode(sent.type, sent.body), "memo", None)
 
     def decide(ledger: Ledger) -> None:
@@ -76,13 +82,13 @@ def receive(sent: Record) -> Order:
                 subject=subject,
             )
 
-    return Order([to_id, Book.IN_TRANSIT.beside(to_id)], decide)
+    return LedgerCommand([to_id, Book.IN_TRANSIT.beside(to_id)], decide)
 
 
-def conclude(sent: Record, fact: Sent, refusal_reason: str) -> Order:
+def conclude(sent: Record, fact: OutgoingFact, refusal_reason: str) -> LedgerCommand:
     """The account cannot have closed meanwhile, and a block does not keep its money out."""
     original_id, to_id = posting_id(sent), sent.counterparty
-    subject = TRANSIT + original_id
+    subject = TRANSIT_SUBJECT + original_id
 
     def decide(ledger: Ledger) -> None:
         if not refusal_reason:
@@ -98,4 +104,4 @@ def conclude(sent: Record, fact: Sent, refusal_reason: str) -> Order:
             refused = facts.TransferRefused(reason=refusal_reason, amount_cents=cents)
             ledger.record(sent.key, refused, counterparty=to_id, subject=sent.subject)
 
-    return Order([sent.key, Book.IN_TRANSIT.beside(sent.key)], decide)
+    return LedgerCommand([sent.key, Book.IN_TRANSIT.beside(sent.key)], decide)

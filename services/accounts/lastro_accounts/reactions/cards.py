@@ -9,7 +9,7 @@ from lastro.cards.references import TOKEN_PREFIX, hold_reference
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1.resources_pb2 import REFUND_DECISION_RELEASE
 from lastro_accounts.domain import card_holds, rails
-from lastro_accounts.domain.account import Account, Ledger, Order
+from lastro_accounts.domain.account import Account, Ledger, LedgerCommand
 from lastro_runtime.consumers.reactor import Reactions
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.store import EventStore
@@ -18,7 +18,7 @@ BOOK = Book.CARD_SETTLEMENT
 Clearing = facts.PurchaseCaptured | facts.PurchaseRefunded
 
 
-def _capture(record: Record, fact: facts.PurchaseCaptured) -> Order | None:
+def _capture(record: Record, fact: facts.PurchaseCaptured) -> LedgerCommand | None:
     """One posting, as in the network's file, however many holds cover it."""
     account_id, memo = _account(record, fact), _memo(fact)
     if fact.used:
@@ -30,7 +30,7 @@ def _capture(record: Record, fact: facts.PurchaseCaptured) -> Order | None:
     return _together([debit, *_releases(account_id, [*fact.used[1:], *fact.released])])
 
 
-def _refund(record: Record, fact: facts.PurchaseRefunded) -> Order | None:
+def _refund(record: Record, fact: facts.PurchaseRefunded) -> LedgerCommand | None:
     """What awaits a review is held in the commit that credits it."""
     account_id, memo = _account(record, fact), _memo(fact)
     purchase = hold_reference(record.key, record.subject)
@@ -42,7 +42,7 @@ def _refund(record: Record, fact: facts.PurchaseRefunded) -> Order | None:
     return _together([credit, hold])
 
 
-def _review(_: Record, fact: facts.RefundReviewed) -> Order:
+def _review(_: Record, fact: facts.RefundReviewed) -> LedgerCommand:
     if fact.decision == REFUND_DECISION_RELEASE:
         return rails.release(fact.account_id, fact.review_id)
     memo = Memo(description="Card refund rejected", rail_reference=fact.rail_reference)
@@ -51,35 +51,39 @@ def _review(_: Record, fact: facts.RefundReviewed) -> Order:
 
 def _approve(
     store: EventStore[Account], record: Record, fact: facts.AuthorizationApproved
-) -> Order | None:
+) -> LedgerCommand | None:
     """Cards has placed the hold by a call, but a restore of the ledger may have lost it since."""
-    orders = _releases(fact.account_id, fact.released)
+    commands = _releases(fact.account_id, fact.released)
     if fact.by_network or record.record_time < store.restore_time_of(record.partition):
         reference = hold_reference(record.key, fact.rail_reference)
         why = Memo(
             description="Approved by the card network" if fact.by_network else "Card purchase"
         )
-        orders.insert(0, card_holds.force_hold(fact.account_id, reference, fact.amount_cents, why))
-    return _together(orders)
+        commands.insert(
+            0, card_holds.force_hold(fact.account_id, reference, fact.amount_cents, why)
+        )
+    return _together(commands)
 
 
-def _release(_: Record, fact: facts.AuthorizationDeclined) -> Order | None:
+def _release(_: Record, fact: facts.AuthorizationDeclined) -> LedgerCommand | None:
     return _together(_releases(fact.account_id, fact.released))
 
 
-def _releases(account_id: str, parts: Iterable[facts.HoldPart]) -> list[Order]:
+def _releases(account_id: str, parts: Iterable[facts.HoldPart]) -> list[LedgerCommand]:
     return [rails.release(account_id, part.hold_reference, part.amount_cents) for part in parts]
 
 
-def _together(orders: Sequence[Order]) -> Order | None:
-    if len(orders) < 2:
-        return next(iter(orders), None)
+def _together(commands: Sequence[LedgerCommand]) -> LedgerCommand | None:
+    if len(commands) < 2:
+        return next(iter(commands), None)
 
     def decide(ledger: Ledger) -> None:
-        for order in orders:
-            order.decide(ledger)
+        for command in commands:
+            command.decide(ledger)
 
-    return Order(orders[0].keys, decide, [pair for order in orders for pair in order.substreams])
+    return LedgerCommand(
+        commands[0].keys, decide, [pair for command in commands for pair in command.substreams]
+    )
 
 
 def _account(record: Record, fact: Clearing) -> str:

@@ -7,18 +7,18 @@ from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_accounts.domain import bank_returns, rails
-from lastro_accounts.domain.account import Account, Order
+from lastro_accounts.domain.account import Account, LedgerCommand
 from lastro_runtime.consumers.reactor import Reactions
 from lastro_runtime.domain import Record
 
 _BOOKS = {pb.RAIL_PIX: Book.CONTA_PI, pb.RAIL_BOLETO: Book.BOLETO_SETTLEMENT}
 
 
-def _on_transition(record: Record, fact: facts.PaymentTransitioned) -> Order | None:
+def _on_transition(record: Record, fact: facts.PaymentTransitioned) -> LedgerCommand | None:
     return (_going_out if fact.direction == pb.DIRECTION_OUT else _coming_in)(record, fact)
 
 
-def _going_out(record: Record, fact: facts.PaymentTransitioned) -> Order | None:
+def _going_out(record: Record, fact: facts.PaymentTransitioned) -> LedgerCommand | None:
     account_id, cents = record.counterparty, record.amount_cents
     if lies_under := fact.suspense_reference:  # It has no hold to place or to release.
         if fact.state != states.SETTLED:
@@ -40,7 +40,7 @@ def _going_out(record: Record, fact: facts.PaymentTransitioned) -> Order | None:
     return None
 
 
-def _coming_in(record: Record, fact: facts.PaymentTransitioned) -> Order | None:
+def _coming_in(record: Record, fact: facts.PaymentTransitioned) -> LedgerCommand | None:
     account_id, cents = record.counterparty, record.amount_cents
     if fact.state == states.SETTLED and fact.rail == pb.RAIL_BOLETO:
         original = fact.original_payment_id
@@ -51,7 +51,7 @@ def _coming_in(record: Record, fact: facts.PaymentTransitioned) -> Order | None:
     return rails.release(account_id, record.key) if fact.event == on.BLOCK_RELEASED else None
 
 
-def _on_liquidity(record: Record, fact: facts.LiquidityMoved) -> Order:
+def _on_liquidity(record: Record, fact: facts.LiquidityMoved) -> LedgerCommand:
     grows, shrinks, text = Book.CONTA_PI, Book.RESERVES, "Conta PI top-up"
     if fact.direction == pb.LIQUIDITY_DIRECTION_WITHDRAWAL:
         grows, shrinks, text = Book.RESERVES, Book.CONTA_PI, "Conta PI withdrawal"

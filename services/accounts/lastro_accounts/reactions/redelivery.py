@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import structlog
 
 from lastro.ids import PARTITIONS, partition_of
-from lastro_accounts.domain.account import TRANSIT, Account
+from lastro_accounts.domain.account import TRANSIT_SUBJECT, Account
 from lastro_accounts.domain.redelivery import receive_again
-from lastro_accounts.store.history import read_since
+from lastro_accounts.store.log_tail import read_since
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.fencing import state
 from lastro_runtime.eventstore.store import EventStore
@@ -42,12 +42,12 @@ async def redeliver_if_restored(store: EventStore[Account], destination: Writer[
 async def _deliver_again(
     store: EventStore[Account], destination: Writer[Account], delivered: Sequence[Record]
 ) -> None:
-    orders = []
+    commands = []
     for record in delivered:
-        if sent := await store.read_fact(record.subject.removeprefix(TRANSIT)):
-            orders.append(receive_again(sent))
+        if sent := await store.read_fact(record.subject.removeprefix(TRANSIT_SUBJECT)):
+            commands.append(receive_again(sent))
     count = 0
-    for result in await destination.submit(orders) if orders else []:
+    for result in await destination.submit(commands) if commands else []:
         if isinstance(result, Exception):
             raise result
         count += not result.replayed

@@ -12,7 +12,7 @@ from lastro.accounts.books import book_of
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.brasilia import accounting_date
-from lastro_accounts.domain.account import HOLD, held_change
+from lastro_accounts.domain.account import HOLD_SUBJECT, held_change
 from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.domain.profile import PROFILE_FACTS, Profile, evolve_profile
 from lastro_runtime.db.pool import Connection, columns
@@ -63,7 +63,9 @@ async def apply_bodies(db: Connection, records: Sequence[Record]) -> None:
 
 
 def _holds(records: Iterable[Record]) -> list[tuple[Record, Any]]:
-    return [(r, ACCOUNTS.decode(r.type, r.body)) for r in records if r.subject.startswith(HOLD)]
+    return [
+        (r, ACCOUNTS.decode(r.type, r.body)) for r in records if r.subject.startswith(HOLD_SUBJECT)
+    ]
 
 
 async def _save_bodies(

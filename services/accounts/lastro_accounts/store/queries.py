@@ -40,7 +40,7 @@ class AccountFilter(NamedTuple):
         return not self.customer or profile.access.includes(self.customer)
 
 
-class Standing(NamedTuple):
+class ProjectedAccount(NamedTuple):
     """An account as the projection has it, all read at one instant."""
 
     account: Account
@@ -53,7 +53,7 @@ class ReadSide:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def standing(self, account_id: str, before: datetime | None = None) -> Standing:
+    async def account(self, account_id: str, before: datetime | None = None) -> ProjectedAccount:
         period = before and period_of(account_id, before)
         ((profile, posted, held, version, earlier, complete_time),) = await self._database.fetch(
             """SELECT (SELECT profile FROM accounts WHERE account_id = $1),
@@ -71,7 +71,7 @@ class ReadSide:
         )
         known = read_profile(profile) if profile else new_account(account_id).profile
         account = Account(account_id, known, posted, held)
-        return Standing(account, version, earlier, complete_time or EPOCH)
+        return ProjectedAccount(account, version, earlier, complete_time or EPOCH)
 
     async def complete_time(self) -> datetime:
         """Of the shard that lags most."""

@@ -10,9 +10,9 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted, PostingLost
 from lastro.ids import PARTITIONS, partition_of
 from lastro.money import format_reais
-from lastro_accounts.domain.account import Account, Ledger, Order
+from lastro_accounts.domain.account import Account, Ledger, LedgerCommand
 from lastro_accounts.domain.postings import posting_id
-from lastro_accounts.store.history import read_since
+from lastro_accounts.store.log_tail import read_since
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import INTERNAL, Record
 from lastro_runtime.eventstore.fencing import losses
@@ -174,7 +174,9 @@ def _debits_behind(
     return debits
 
 
-def _stand_in(name: str, kept: Record, amount_cents: int, refilled: Refilled) -> list[Order]:
+def _stand_in(
+    name: str, kept: Record, amount_cents: int, refilled: Refilled
+) -> list[LedgerCommand]:
     suspense_id = Book.SUSPENSE.beside(kept.key)
     memo = facts.Memo(description=f"the lost leg of {name}", rail_reference=name)
 
@@ -189,7 +191,7 @@ def _stand_in(name: str, kept: Record, amount_cents: int, refilled: Refilled) ->
 
     lost = PostingLost(account_id=kept.counterparty, amount_cents=amount_cents, posting_id=name)
     return [
-        Order(
+        LedgerCommand(
             [suspense_id], decide, cause=INTERNAL + _MISSING_LEG + name, context=refilled.context
         ),
         losses.record_all(kept.partition, [lost], refilled.context),

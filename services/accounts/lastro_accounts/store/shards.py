@@ -68,7 +68,7 @@ class Shards(EventStore[Account]):
         """Offer a transfer in transit to its destination. Returns why it refused, if it did."""
         return await self._run(_deliver, partition_of(sent.counterparty), sent)
 
-    async def claim_number(self, claim: lifecycle.Claim) -> bool:
+    async def claim_number(self, claim: lifecycle.NumberClaim) -> bool:
         """Whether the number is, or can be, this account's."""
         return await self._run(_claim_number, partition_of(claim.key), claim)
 
@@ -121,16 +121,16 @@ async def _read_losses(store: Shards, shard: int) -> list[bytes]:
 
 @_errand
 async def _deliver(store: Shards, sent: Record) -> str:
-    order = transfers.receive(sent)
-    order.cause = INTERNAL + posting_id(sent)
-    order.context = CallContext(sent.caller, sent.person, sent.trace)
-    answer, _ = await store.submit(order)
+    command = transfers.receive(sent)
+    command.cause = INTERNAL + posting_id(sent)
+    command.context = CallContext(sent.caller, sent.person, sent.trace)
+    answer, _ = await store.submit(command)
     refusal = answer and store.catalog.decode(answer.type, answer.body)
     return refusal.reason if isinstance(refusal, facts.TransferRefused) else ""
 
 
 @_errand
-async def _claim_number(store: Shards, claim: lifecycle.Claim) -> bool:
+async def _claim_number(store: Shards, claim: lifecycle.NumberClaim) -> bool:
     try:
         await store.submit(lifecycle.claim_number(claim))
     except NumberTaken:

@@ -6,7 +6,7 @@ holds and profiles, whose bodies must be read, pass through the projector itself
 
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.brasilia import BRASILIA
-from lastro_accounts.domain.account import HOLD
+from lastro_accounts.domain.account import HOLD_SUBJECT
 from lastro_accounts.domain.profile import PROFILE_FACTS
 from lastro_accounts.store import projector
 from lastro_runtime.db.admin import pipe
@@ -39,7 +39,7 @@ async def apply(source: Connection, db: Connection, shard: int, after: int, last
     await _save_sums(source, db, shard, facts)
     rows = await source.fetch(
         f"SELECT * FROM {facts} AND (starts_with(subject, $1) OR type = any($2)) ORDER BY position",
-        HOLD,
+        HOLD_SUBJECT,
         PROFILE_FACTS,
     )
     await projector.apply_bodies(db, [Record(*row) for row in rows])

@@ -13,13 +13,13 @@ from lastro.ids import partition_of, resolve_account
 from lastro_accounts.api.commands import Handler
 from lastro_accounts.api.privacy import shown_record
 from lastro_accounts.api.views import account_view
-from lastro_accounts.domain.account import TRANSIT, Account, Sent
+from lastro_accounts.domain.account import TRANSIT_SUBJECT, Account, OutgoingFact
 from lastro_runtime.domain import CallContext, Record, to_fact
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.store import EventStore
 
 
-class Lookups:
+class ConsistentReads:
     def __init__(self, store: EventStore[Account]) -> None:
         self._store = store
 
@@ -61,7 +61,10 @@ class Lookups:
         is_debit = sent and sent.digest and sent.amount_cents < 0 and not book_of(sent.counterparty)
         # Posting ids can be guessed, so another's transfer looks like none.
         if not (
-            sent and is_debit and isinstance(fact, Sent) and await self._may_see(sent, context)
+            sent
+            and is_debit
+            and isinstance(fact, OutgoingFact)
+            and await self._may_see(sent, context)
         ):
             raise PostingNotFound(f"no transfer has the id {request.posting_id!r}")
         response = pb.GetTransferResponse(
@@ -71,7 +74,7 @@ class Lookups:
             amount_cents=-sent.amount_cents,
         )
         if fact.in_transit:
-            substream = sent.key, TRANSIT + request.posting_id
+            substream = sent.key, TRANSIT_SUBJECT + request.posting_id
             async with self._store.reading(sent.partition) as db:
                 endings = (await log.read_substreams(db, [substream]))[substream]
             match [ACCOUNTS.decode(ending.type, ending.body) for ending in endings]:

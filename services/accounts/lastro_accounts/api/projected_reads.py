@@ -17,7 +17,7 @@ from lastro.people import same_person
 from lastro.tax_ids import clean_tax_id
 from lastro_accounts.api.views import account_view, balance_view
 from lastro_accounts.domain.account import Account
-from lastro_accounts.store.queries import AccountFilter, ReadSide, Standing
+from lastro_accounts.store.queries import AccountFilter, ProjectedAccount, ReadSide
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext
 from lastro_runtime.eventstore.store import EventStore
@@ -42,7 +42,7 @@ class _Bookmark(NamedTuple):
     balance_cents: Int64
 
 
-class Reads:
+class ProjectedReads:
     def __init__(self, read_side: ReadSide, store: EventStore[Account], clock: Clock) -> None:
         self._read_side = read_side
         self._store = store
@@ -58,15 +58,15 @@ class Reads:
             account, version = await self._store.read_state(account_id)
             account.require_customer(context)
             return balance_view(account, version, self._freshness(self._clock.now()))
-        standing = await self._standing(account_id, context, request.min_version, at_time)
-        freshness = self._freshness(standing.complete_time)
+        projected = await self._read_account(account_id, context, request.min_version, at_time)
+        freshness = self._freshness(projected.complete_time)
         if at_time is None:
-            return balance_view(standing.account, standing.version, freshness)
+            return balance_view(projected.account, projected.version, freshness)
         return pb.GetBalanceResponse(
             account_id=account_id,
-            posted_cents=standing.posted_before_cents,
-            available_cents=standing.posted_before_cents,
-            version=standing.version,
+            posted_cents=projected.posted_before_cents,
+            available_cents=projected.posted_before_cents,
+            version=projected.version,
             freshness=freshness,
         )
 
@@ -82,11 +82,11 @@ class Reads:
             mark = decode_token(request.page_token, _Bookmark)
             if mark.account_id != account_id:
                 raise InvalidRequest("page_token belongs to another account")
-            standing = await self._standing(account_id, context, mark.max_version)
+            projected = await self._read_account(account_id, context, mark.max_version)
         else:
             edge = end if backwards else start
-            standing = await self._standing(account_id, context, request.min_version, edge)
-            mark = _Bookmark(account_id, standing.version, edge, 0, standing.posted_before_cents)
+            projected = await self._read_account(account_id, context, request.min_version, edge)
+            mark = _Bookmark(account_id, projected.version, edge, 0, projected.posted_before_cents)
 
         place, bound = (mark.effective_time, mark.version), start if backwards else end
         rows = await self._read_side.entries(
@@ -94,7 +94,7 @@ class Reads:
         )
         response = pb.ListEntriesResponse(
             opening_balance_cents=mark.balance_cents,
-            freshness=self._freshness(standing.complete_time),
+            freshness=self._freshness(projected.complete_time),
         )
         for row in rows[:size]:
             beyond_cents = mark.balance_cents + row["amount_cents"] * (-1 if backwards else 1)
@@ -124,8 +124,8 @@ class Reads:
         account_ids: list[str] | None
         if request.account_id:
             account_id = resolve_account(request.account_id)
-            standing = await self._standing(account_id, context, request.min_version)
-            account_ids, complete_time = [account_id], standing.complete_time
+            projected = await self._read_account(account_id, context, request.min_version)
+            account_ids, complete_time = [account_id], projected.complete_time
         else:
             complete_time = await self._read_side.complete_time()
             account_ids = await self._accounts_of(context.customer) if context.customer else None
@@ -173,25 +173,25 @@ class Reads:
             response.next_page_token = encode_token(response.account_ids[-1:])
         return response
 
-    async def _standing(
+    async def _read_account(
         self,
         account_id: str,
         context: CallContext,
         min_version: int,
         before: datetime | None = None,
-    ) -> Standing:
+    ) -> ProjectedAccount:
         async for _ in _patiently():
-            standing = await self._read_side.standing(account_id, before)
-            await self._require_customer(standing.account, context)
-            if standing.account.profile is None and not min_version:
+            projected = await self._read_side.account(account_id, before)
+            await self._require_customer(projected.account, context)
+            if projected.account.profile is None and not min_version:
                 # It may be only moments old, and "not found" would then mislead.
                 with suppress(Transient):
                     account, min_version = await self._store.read_state(account_id)
                     account.require_known()
-            if standing.version >= min_version:
-                standing.account.require_known()
-                return standing
-        raise StaleRead(version=standing.version, min_version=min_version)
+            if projected.version >= min_version:
+                projected.account.require_known()
+                return projected
+        raise StaleRead(version=projected.version, min_version=min_version)
 
     async def _require_customer(self, projected: Account, context: CallContext) -> None:
         """A holder never changes. A permission does, so the event store is asked if it answers."""

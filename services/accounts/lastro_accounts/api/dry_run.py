@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from lastro.errors import Refusal
-from lastro_accounts.domain.account import Ledger, Order
+from lastro_accounts.domain.account import Ledger, LedgerCommand
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Command, Outcome
 from lastro_runtime.rpc.handlers import bind_request_id
@@ -13,40 +13,42 @@ from lastro_runtime.rpc.validation import validate
 from lastro_runtime.scheduling.gather import gather_settled
 
 
-class _Rehearsed(Exception):
+class _RolledBack(Exception):
     """Takes back what a decision recorded. Not being a refusal, it uses up no request id."""
 
     def __init__(self, refusal: Refusal | None) -> None:
         self.refusal = refusal
 
 
-async def rehearse(
+async def dry_run(
     store: Shards,
-    build: Callable[[Any], Order | Awaitable[Order]],
+    build: Callable[[Any], LedgerCommand | Awaitable[LedgerCommand]],
     batch: Any,
     context: CallContext,
     response: Any,
 ) -> Any:
-    async def prepare(request: Any) -> Order:
+    async def prepare(request: Any) -> LedgerCommand:
         validate(request)
-        order = built if isinstance(built := build(request), Command) else await built
-        decide = order.decide
+        command = built if isinstance(built := build(request), Command) else await built
+        decide = command.decide
 
         def decide_and_take_back(ledger: Ledger) -> None:
             try:
                 decide(ledger)
             except Refusal as refusal:
-                raise _Rehearsed(refusal) from None
-            raise _Rehearsed(None)
+                raise _RolledBack(refusal) from None
+            raise _RolledBack(None)
 
-        order.decide = decide_and_take_back
-        return bind_request_id(order, request, context)
+        command.decide = decide_and_take_back
+        return bind_request_id(command, request, context)
 
-    orders: list[Order | Exception] = await gather_settled(prepare, batch.requests)
-    outcomes = iter(await store.submit_all([each for each in orders if isinstance(each, Command)]))
-    for order in orders:
-        ending = next(outcomes) if isinstance(order, Command) else order
-        match ending.refusal if isinstance(ending, _Rehearsed) else ending:
+    commands: list[LedgerCommand | Exception] = await gather_settled(prepare, batch.requests)
+    outcomes = iter(
+        await store.submit_all([each for each in commands if isinstance(each, Command)])
+    )
+    for command in commands:
+        ending = next(outcomes) if isinstance(command, Command) else command
+        match ending.refusal if isinstance(ending, _RolledBack) else ending:
             case Exception() as error:
                 response.results.add(error=public_error(error).to_status())
             case success:

@@ -5,7 +5,7 @@ import pytest
 from lastro.accounts import errors
 from lastro.accounts.v1.facts_pb2 import HoldReleased
 from lastro_accounts.domain import holds
-from lastro_accounts.domain.account import HOLD
+from lastro_accounts.domain.account import HOLD_SUBJECT
 from lastro_accounts.domain.reversals import reverse
 from lastro_runtime.domain import Command, Outcome
 from lastro_runtime.eventstore import log
@@ -77,7 +77,7 @@ async def test_a_fact_that_joined_a_hold_behind_its_snapshot_counts(
 
     def release_unread(unit):
         released = HoldReleased(reference="meter", owner="tests", held_cents=-4)
-        unit.record(account, released, subject=HOLD + "meter")
+        unit.record(account, released, subject=HOLD_SUBJECT + "meter")
 
     await rows_read(stack, Command([account], release_unread))
     await ledger.batch_deposit(requests=[{"account_id": account, "amount_cents": 1}] * other_facts)
