@@ -25,18 +25,19 @@ def release_on_timeout():
 
     doubt = verdicts.doubt
 
-    def give_up(unit, payment, policy):
+    def give_up(unit, payment, rules):
         if payment.outbound:
-            endings.reject(unit, payment, events.REJECTION_REPORTED, policy, reason_code="AB03")
+            endings.reject(unit, payment, events.REJECTION_REPORTED, rules, reason_code="AB03")
         else:
-            doubt(unit, payment, policy)
+            doubt(unit, payment, rules)
 
     verdicts.doubt = give_up
 
 
 def credit_on_acsp():
     from lastro.payments import events, states
-    from lastro_payments.domain import endings, receiving
+    from lastro_payments.domain import endings
+    from lastro_payments.domain.pix import receiving
 
     commit_answer = receiving.commit_answer
 

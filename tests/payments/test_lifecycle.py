@@ -14,21 +14,13 @@ from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.reconciler.v1 import facts_pb2 as reconciler
-from lastro_payments.domain import (
-    agenda,
-    dispatch,
-    limits,
-    receiving,
-    restores,
-    returns,
-    sending,
-    verdicts,
-)
+from lastro_payments.domain import restores, sending, verdicts, waits
 from lastro_payments.domain.endings import settle
 from lastro_payments.domain.lifecycle import INBOUND, OUTBOUND
 from lastro_payments.domain.model import MODEL
-from lastro_payments.domain.payment import Payment, move
-from lastro_payments.domain.policy import ChannelTimes, Policy
+from lastro_payments.domain.payment import Payment, transition
+from lastro_payments.domain.pix import dispatch, limits, receiving, returns
+from lastro_payments.domain.rules import ChannelTimes, PaymentRules
 from lastro_runtime.domain import EPOCH, Command, IllegalTransition
 from lastro_runtime.eventstore.cache import Current
 from lastro_runtime.eventstore.pending import PendingFacts
@@ -37,7 +29,7 @@ from lastro_runtime.eventstore.records import Head
 START = datetime(2026, 3, 2, 15, tzinfo=UTC)
 TIMES = ChannelTimes(*(timedelta(seconds=seconds) for seconds in (40, 30, 20)))
 LIMITS = pb.PixLimits(per_payment_cents=100, daily_cents=100, night_cents=100)
-POLICY = Policy(
+RULES = PaymentRules(
     ispb="99999001",
     times=dict.fromkeys(pb.Channel.values(), TIMES),
     limits=LIMITS,
@@ -66,7 +58,7 @@ def pix(key=KEY, direction=pb.DIRECTION_OUT, on_us=False, schedule_time=None, **
 
 
 def arrival(payment):
-    return receiving.Arrival(payment.rail_reference, payment.amount_cents, payment.order)
+    return receiving.IncomingOrder(payment.rail_reference, payment.amount_cents, payment.order)
 
 
 def play(world, decide):
@@ -88,36 +80,36 @@ def _begin(unit, decide):
 
 def post(again):
     def decide(unit, payment):
-        if not payment.on_us and dispatch.is_due(payment, unit.now, POLICY, again=again):
-            dispatch.commit(unit, payment, MESSAGE, POLICY)
+        if not payment.on_us and dispatch.is_due(payment, unit.now, RULES, again=again):
+            dispatch.commit(unit, payment, MESSAGE, RULES)
 
     return decide
 
 
 def report(settled):
     verdict = verdicts.Verdict("", pb.DIRECTION_UNSPECIFIED, settled, MESSAGE, START, "AC03")
-    return lambda unit, payment: verdicts.apply(unit, payment, verdict, POLICY)
+    return lambda unit, payment: verdicts.apply(unit, payment, verdict, RULES)
 
 
 def prove(settled, kind):
     resolved = reconciler.PaymentResolved(settled=settled, evidence={"kind": kind})
-    return lambda unit, payment: verdicts.resolve(unit, payment, resolved, POLICY)
+    return lambda unit, payment: verdicts.resolve(unit, payment, resolved, RULES)
 
 
 def wait(beyond):
     def decide(unit, payment):
-        if (waits := agenda.wait_of(payment, POLICY)) and waits.due_time:
-            unit.now = max(unit.now, waits.due_time + beyond)
-            agenda.time_out(unit, payment, POLICY)
+        if (found := waits.wait_of(payment, RULES)) and found.due_time:
+            unit.now = max(unit.now, found.due_time + beyond)
+            waits.time_out(unit, payment, RULES)
 
     return decide
 
 
-def on_us(objection):
+def on_us(reject_code):
     def decide(unit, payment):
         if payment.on_us:
-            leg = pix(OTHER, pb.DIRECTION_IN, on_us=True, objection=objection)
-            receiving.settle_on_us(unit, payment, leg, arrival(leg), POLICY)
+            leg = pix(OTHER, pb.DIRECTION_IN, on_us=True, reject_code=reject_code)
+            receiving.settle_on_us(unit, payment, leg, arrival(leg), RULES)
 
     return decide
 
@@ -136,9 +128,9 @@ def give_back(cents):
             back = pix(key, pb.DIRECTION_IN, amount_cents=cents, original_id=KEY)
             back.pix.return_reason = pb.RETURN_REASON_REQUESTED
             receiving.receive(unit, back, arrival(back))
-            if unit[key].objection:
+            if unit[key].reject_code:
                 raise Refusal
-            receiving.commit_answer(unit, unit[key], MESSAGE, POLICY)
+            receiving.commit_answer(unit, unit[key], MESSAGE, RULES)
         settle(unit, unit[key], on.SETTLEMENT_REPORTED)
 
     return decide
@@ -152,8 +144,8 @@ def restore(unit, payment):
 
 LOST_HOLD = HoldPlaced(reference=KEY, held_cents=3, memo={"rail_reference": pix().rail_reference})
 ADOPTIONS = [
-    lambda unit, _: restores.adopt(unit, ACCOUNT, LOST_HOLD, START, POLICY),
-    lambda unit, _: restores.adopt_blocked(unit, ACCOUNT, LOST_HOLD, POLICY),
+    lambda unit, _: restores.adopt(unit, ACCOUNT, LOST_HOLD, START, RULES),
+    lambda unit, _: restores.adopt_blocked(unit, ACCOUNT, LOST_HOLD, RULES),
 ]
 
 
@@ -162,9 +154,9 @@ ABSENT_FROM_THE_LIST = prove(False, reconciler.EVIDENCE_KIND_ABSENT)
 EVENTS = [
     *CLOCK,
     lambda unit, payment: sending.note_hold(unit, payment),
-    lambda unit, payment: sending.note_no_hold(unit, payment, "INSUFFICIENT_FUNDS", "", POLICY),
+    lambda unit, payment: sending.note_no_hold(unit, payment, "INSUFFICIENT_FUNDS", "", RULES),
     lambda unit, payment: sending.cancel(unit, payment),
-    lambda unit, payment: limits.choose(unit, ACCOUNT, {"daily_cents": 1}, POLICY),
+    lambda unit, payment: limits.choose(unit, ACCOUNT, {"daily_cents": 1}, RULES),
     lambda unit, payment: receiving.note_credit(unit, payment, in_suspense=False),
     lambda unit, payment: receiving.release_block(unit, payment),
     *(post(again=False), post(again=True), report(settled=True), report(settled=False)),
@@ -177,8 +169,8 @@ EVENTS = [
 
 def beginnings():
     for payment in (pix(), pix(on_us=True), pix(schedule_time=START + timedelta(days=1))):
-        yield lambda unit, _, payment=payment: sending.initiate(unit, payment, POLICY)
-    for found in ({}, {"objection": "AC07"}, {"precautionary": True}):
+        yield lambda unit, _, payment=payment: sending.initiate(unit, payment, RULES)
+    for found in ({}, {"reject_code": "AC07"}, {"precautionary": True}):
         payment = pix(direction=pb.DIRECTION_IN, **found)
         yield lambda unit, _, payment=payment: receiving.receive(unit, payment, arrival(payment))
 
@@ -199,7 +191,7 @@ def every_step(restored=False):
         p, allowance = after[1][KEY].state, after[1][ACCOUNT].state
         steps.append((world[1][KEY].state if world[1] else None, event, p, recorded))
         likeness = (
-            *(p.direction, p.state, p.on_us, p.objection, p.precautionary, p.returned_cents),
+            *(p.direction, p.state, p.on_us, p.reject_code, p.precautionary, p.returned_cents),
             *(min(p.copy_count, 2), bool(allowance and allowance.chosen), after[2] > EPOCH),
             p.adopted,
         )
@@ -224,7 +216,7 @@ def test_decisions_reach_every_row_of_the_table_and_no_other(direction, machine)
     for state, event in product(pb.PaymentState.values(), pb.PaymentEvent.values()):
         if (state, event) not in reached:
             with pytest.raises(IllegalTransition):
-                move(None, pix(direction=direction, state=state), event)
+                transition(None, pix(direction=direction, state=state), event)
 
 
 def test_no_clock_ends_a_payment_that_may_have_moved_money():
@@ -255,14 +247,14 @@ def test_an_outcome_never_changes_and_returns_never_exceed_the_original():
 def test_whatever_is_unfinished_is_on_the_agenda():
     for *_, after, _ in every_step():
         finished = states.is_at_rest(after.direction, after.state) and after.state != states.BLOCKED
-        assert (agenda.wait_of(after, POLICY) is None) == finished
+        assert (waits.wait_of(after, RULES) is None) == finished
 
 
 @pytest.mark.parametrize("schedule_time", [None, START + timedelta(days=1)])
 def test_after_a_restore_only_evidence_fails_a_pix_that_had_begun(schedule_time):
     begun, _ = play(
         (START, {}, EPOCH),
-        lambda unit, _: sending.initiate(unit, pix(schedule_time=schedule_time), POLICY),
+        lambda unit, _: sending.initiate(unit, pix(schedule_time=schedule_time), RULES),
     )
     proofs = EVENTS[EVENTS.index(ABSENT_FROM_THE_LIST) :][:2]
     pending, seen = [play(begun, restore)[0]], set()

@@ -10,8 +10,8 @@ from google.rpc.status_pb2 import Status
 from lastro.accounts.errors import PersonNotAllowed
 from lastro.errors import LastroError, Transient
 from lastro.people import same_person
-from lastro_payments.domain.model import Order
-from lastro_payments.store.journal import Journal
+from lastro_payments.domain.model import PaymentCommand
+from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.domain import CallContext, Command, Record
 from lastro_runtime.eventstore.log import Refused
 from lastro_runtime.rpc.handlers import Operation
@@ -20,8 +20,8 @@ Handler = Callable[[Any, CallContext], Awaitable[Any]]
 
 
 def handler(
-    journal: Journal,
-    build: Callable[..., Order | Awaitable[Order]],
+    payment_log: PaymentLog,
+    build: Callable[..., PaymentCommand | Awaitable[PaymentCommand]],
     respond: Callable[[Record, Any], None],
     response_type: type[Message],
     batch_type: type[Message] | None = None,
@@ -29,19 +29,19 @@ def handler(
     """`build` takes the request and the person that the caller acts for."""
 
     def handle(request: Any, context: CallContext) -> Awaitable[Any]:
-        def built(item: Any) -> Order | Awaitable[Order]:
+        def built(item: Any) -> PaymentCommand | Awaitable[PaymentCommand]:
             command = build(item, person=context.person)
             if isinstance(command, Command) or not context.customer:
                 return command
-            return _without_others_answers(journal, command, item.request_id, context.customer)
+            return _without_others_answers(payment_log, command, item.request_id, context.customer)
 
-        operation = Operation[Any, Any](journal.store, built, respond, response_type)
+        operation = Operation[Any, Any](payment_log.store, built, respond, response_type)
         return (operation.many(batch_type) if batch_type else operation.one)(request, context)
 
     return handle
 
 
-async def after_replay(key: str, plan: Awaitable[Order]) -> Order:
+async def after_replay(key: str, plan: Awaitable[PaymentCommand]) -> PaymentCommand:
     """Holds back a plan's failure until the log has been asked about the request id.
 
     So a retry gets its first answer whatever is down now, and a refusal is kept for good.
@@ -52,7 +52,7 @@ async def after_replay(key: str, plan: Awaitable[Order]) -> Order:
         return Command([key], _Failure(error))
 
 
-def failure_of(command: Order) -> LastroError | None:
+def failure_of(command: PaymentCommand) -> LastroError | None:
     """What `after_replay` is holding back, if anything."""
     return command.decide.error if isinstance(command.decide, _Failure) else None
 
@@ -68,14 +68,14 @@ class _Failure:
 
 
 async def _without_others_answers(
-    journal: Journal, plan: Awaitable[Order], request_id: str, customer: str
-) -> Order:
+    payment_log: PaymentLog, plan: Awaitable[PaymentCommand], request_id: str, customer: str
+) -> PaymentCommand:
     """Someone who has no permission, or may have none, must not replay another's request."""
     command = await plan
     error = failure_of(command)
     if not isinstance(error, PersonNotAllowed | Transient):
         return command
-    match await journal.outcome(command.keys[0], request_id):
+    match await payment_log.outcome(command.keys[0], request_id):
         case Record(person=person) if not same_person(person, customer):
             raise error
         # A stored refusal does not say who asked, and may tell of the account's limits.

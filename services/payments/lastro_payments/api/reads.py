@@ -16,7 +16,7 @@ from lastro.payments.v1 import resources_pb2 as resources
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.privacy import mask_payment
 from lastro_payments.api.views import payment_view
-from lastro_payments.store.payments import UNFINISHED, Conditions, Payments
+from lastro_payments.store.payments import UNFINISHED, Conditions, PaymentQueries
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext, Record
 from lastro_runtime.rpc.paging import Text, decode_token, encode_token, page_size
@@ -28,7 +28,7 @@ _MAX_AGE = timedelta(days=36_500)
 
 
 class Reads:
-    def __init__(self, payments: Payments, permissions: Permissions, clock: Clock) -> None:
+    def __init__(self, payments: PaymentQueries, permissions: Permissions, clock: Clock) -> None:
         self._payments = payments
         self._permissions = permissions
         self._clock = clock
@@ -88,11 +88,11 @@ class Reads:
         """To a customer, a payment of anyone else's is one that does not exist."""
         if not context.customer:
             return (await self._payments.find(name)).payment_id
-        for place in await self._payments.find_all(name):
-            if place.account_id:
+        for ref in await self._payments.find_all(name):
+            if ref.account_id:
                 with suppress(NotYourAccount):
-                    await self._permissions.require_reader(place.account_id, context)
-                    return place.payment_id
+                    await self._permissions.require_reader(ref.account_id, context)
+                    return ref.payment_id
         raise PaymentNotFound(payment_id=name)
 
     async def _bounds(self, request: pb.ListPaymentsRequest, context: CallContext) -> Conditions:

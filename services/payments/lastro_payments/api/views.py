@@ -12,7 +12,7 @@ from lastro_payments.domain.model import evolve
 from lastro_runtime.domain import Record, trace_id, traceparent
 from lastro_runtime.eventstore.cache import decode_own
 
-_RETURN_NEWS = {
+_RETURN_PROGRESS = {
     pb.OUTCOME_PENDING: "began",
     pb.OUTCOME_SUCCEEDED: "settled",
     pb.OUTCOME_FAILED: "failed",
@@ -97,7 +97,7 @@ def _text(fact: object) -> str:
         case facts.NoticeReceived(text=text):
             return f"the SPI refused the message: {text}"
         case facts.ReturnTracked(return_payment_id=name, amount_cents=cents, outcome=outcome):
-            return f"return {name} of {format_reais(cents)} {_RETURN_NEWS[outcome]}"
+            return f"return {name} of {format_reais(cents)} {_RETURN_PROGRESS[outcome]}"
     return ""
 
 

@@ -7,14 +7,15 @@ from lastro.payments import events as on
 from lastro.payments.events import Event
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain import claims, limits
-from lastro_payments.domain.payment import Payment, move
-from lastro_payments.domain.policy import Policy
+from lastro_payments.domain.boleto import claims
+from lastro_payments.domain.payment import Payment, transition
+from lastro_payments.domain.pix import limits
+from lastro_payments.domain.rules import PaymentRules
 from lastro_runtime.domain import UnitOfWork
 
 
 def settle(unit: UnitOfWork[Any], payment: Payment, event: Event, **how: Any) -> None:
-    payment = move(unit, payment, event, **how)
+    payment = transition(unit, payment, event, **how)
     _show_returns(unit, payment)  # One may have overtaken the verdict.
     if payment.original_id:
         track_return(unit, payment, pb.OUTCOME_SUCCEEDED)
@@ -22,16 +23,16 @@ def settle(unit: UnitOfWork[Any], payment: Payment, event: Event, **how: Any) ->
 
 
 def reject(
-    unit: UnitOfWork[Any], payment: Payment, event: Event, policy: Policy, **how: Any
+    unit: UnitOfWork[Any], payment: Payment, event: Event, rules: PaymentRules, **how: Any
 ) -> None:
-    move(unit, payment, event, **how)
+    transition(unit, payment, event, **how)
     if payment.is_return:
-        if payment.original_id and not payment.objection:
+        if payment.original_id and not payment.reject_code:
             track_return(unit, payment, pb.OUTCOME_FAILED)
     elif payment.rail == pb.RAIL_BOLETO:
         claims.free(unit, payment.order.boleto.barcode, payment.payment_id)
     elif payment.counts_against_limits:
-        limits.give_back(unit, payment, policy)
+        limits.give_back(unit, payment, rules)
     if payment.returned_cents:
         detail = "the payment failed, yet part of it has already been returned to us"
         contradict(unit, unit[payment.payment_id], settled=False, detail=detail)
@@ -76,7 +77,7 @@ def _show_returns(unit: UnitOfWork[Any], original: Payment) -> None:
     whole = original.returned_cents == original.amount_cents
     event = on.ALL_RETURNED if whole else on.PART_RETURNED
     if original.returned_cents and original.allows(event):
-        move(unit, original, event)
+        transition(unit, original, event)
     elif original.returned_cents and original.reason_code:
         detail = "a return settled, yet the payment that it returns had failed"
         contradict(unit, original, settled=True, detail=detail)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from google.protobuf.message import Message
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from lastro.ids import derive_id
@@ -13,7 +13,7 @@ from lastro.payments.events import Event
 from lastro.payments.states import NEW, RECEIVED, SETTLED, VALIDATED, State
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain import claims
+from lastro_payments.domain.boleto import claims
 from lastro_payments.domain.lifecycle import MACHINES
 from lastro_runtime.domain import EPOCH, Record, UnitOfWork
 
@@ -49,7 +49,7 @@ class Payment(Struct, frozen=True, tag=True, kw_only=True):
     """When our order, or our answer to theirs, was first committed for sending."""
     settle_time: datetime | None = None
     copy_count: int = 0
-    objection: str = ""
+    reject_code: str = field(default="", name="objection")  # Its name in stored snapshots.
     """The code that we answer an incoming order with. Empty accepts it."""
     owes_answer: bool = False
     returning_cents: int = 0
@@ -87,10 +87,10 @@ class Payment(Struct, frozen=True, tag=True, kw_only=True):
         return self.amount_cents - self.returned_cents - self.returning_cents
 
     @property
-    def family(self) -> list[str]:
+    def lock_keys(self) -> list[str]:
         if self.rail == pb.RAIL_BOLETO:
             return [self.payment_id, claims.key_of(self.order.boleto.barcode)]
-        return family_of(self.payment_id, self.account_id, self.original_id)
+        return lock_keys_of(self.payment_id, self.account_id, self.original_id)
 
     def allows(self, event: Event) -> bool:
         return MACHINES[self.rail, self.direction].allows(self.state, event)
@@ -101,7 +101,7 @@ def requested_id(account_id: str, request_id: str) -> str:
     return derive_id("payment", account_id, request_id, beside=account_id)
 
 
-def family_of(payment_id: str, account_id: str, original_id: str) -> list[str]:
+def lock_keys_of(payment_id: str, account_id: str, original_id: str) -> list[str]:
     """The keys that the end of a payment writes to. They share a partition."""
     return [key for key in (payment_id, account_id, original_id) if key]
 
@@ -112,7 +112,7 @@ def predates_restore(unit: UnitOfWork[Any], payment: Payment) -> bool:
     return began < unit.restore_time
 
 
-def move(
+def transition(
     unit: UnitOfWork[Any],
     payment: Payment,
     event: Event,
@@ -197,7 +197,7 @@ def _begin(record: Record, fact: facts.PaymentTransitioned) -> Payment:
 
 def _enter(payment: Payment, now: datetime, fact: facts.PaymentTransitioned) -> Payment:
     if fact.state == RECEIVED:
-        return replace(payment, state=RECEIVED, state_time=now, objection=fact.reason_code)
+        return replace(payment, state=RECEIVED, state_time=now, reject_code=fact.reason_code)
     changes: dict[str, Any] = {}
     if fact.state == VALIDATED:
         changes = {"start_time": now, "counts_against_limits": True}

@@ -9,7 +9,7 @@ from lastro.accounts.v1 import resources_pb2 as accounts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.type.v1.party_pb2 import Party
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.policy import Policy
+from lastro_payments.domain.rules import PaymentRules
 from lastro_runtime.domain import Access
 
 _TYPES = {
@@ -71,8 +71,8 @@ class Customer(NamedTuple):
             raise WrongAccountKind("a credit account cannot pay a boleto")
 
 
-class Finding(NamedTuple):
-    objection: str = ""
+class ScreeningResult(NamedTuple):
+    reject_code: str = ""
     """The code to reject with. Empty accepts."""
     precautionary: bool = False
 
@@ -116,18 +116,18 @@ def screen(
     pix: pb.PixDetails,
     amount_cents: int,
     restriction: pb.Restriction.ValueType,
-    policy: Policy,
-) -> Finding:
-    if customer is None or pix.payee.ispb != policy.ispb:
-        return Finding("AC03")
-    if objection := screen_account(customer):
-        return Finding(objection)
+    rules: PaymentRules,
+) -> ScreeningResult:
+    if customer is None or pix.payee.ispb != rules.ispb:
+        return ScreeningResult("AC03")
+    if reject_code := screen_account(customer):
+        return ScreeningResult(reject_code)
     if not customer.takes_part_in_pix:
-        return Finding("AG03")
+        return ScreeningResult("AG03")
     if pix.payee.type != _TYPES[customer.kind]:
-        return Finding("AC14")
+        return ScreeningResult("AC14")
     if pix.payee.holder.tax_id != customer.tax_id:
-        return Finding("BE01")
-    if not 0 < amount_cents <= policy.max_incoming_cents:
-        return Finding("AM02")
-    return Finding(_LISTED.get(restriction, ""), restriction == pb.RESTRICTION_SUSPECTED)
+        return ScreeningResult("BE01")
+    if not 0 < amount_cents <= rules.max_incoming_cents:
+        return ScreeningResult("AM02")
+    return ScreeningResult(_LISTED.get(restriction, ""), restriction == pb.RESTRICTION_SUSPECTED)

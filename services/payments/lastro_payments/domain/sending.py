@@ -18,10 +18,11 @@ from lastro.payments.errors import (
 )
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain import limits, verdicts
+from lastro_payments.domain import verdicts
 from lastro_payments.domain.endings import reject
-from lastro_payments.domain.payment import Payment, move, predates_restore
-from lastro_payments.domain.policy import SCHEDULE_GRACE, SCHEDULE_HORIZON, Policy
+from lastro_payments.domain.payment import Payment, predates_restore, transition
+from lastro_payments.domain.pix import limits
+from lastro_payments.domain.rules import SCHEDULE_GRACE, SCHEDULE_HORIZON, PaymentRules
 from lastro_payments.domain.screening import number_of
 from lastro_runtime.domain import UnitOfWork
 
@@ -34,17 +35,17 @@ class Resolution(Struct, frozen=True, tag=True):
     used: bool = False
 
 
-def initiate(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
+def initiate(unit: UnitOfWork[Any], payment: Payment, rules: PaymentRules) -> None:
     if payment.on_us and number_of(payment.pix.payer) == number_of(payment.pix.payee):
         raise SameAccount
     require_new(unit, payment.payment_id)
-    payment = move(unit, payment, on.REQUESTED)
+    payment = transition(unit, payment, on.REQUESTED)
     if not payment.is_scheduled:
-        unit.record(payment.account_id, limits.require_room(unit, payment, policy))
-        move(unit, payment, on.CHECKS_PASSED)
+        unit.record(payment.account_id, limits.require_room(unit, payment, rules))
+        transition(unit, payment, on.CHECKS_PASSED)
     elif unit.now < run_time(payment) <= unit.now + SCHEDULE_HORIZON:
-        limits.require_single(unit, payment, policy)
-        move(unit, payment, on.DEFERRED)
+        limits.require_single(unit, payment, rules)
+        transition(unit, payment, on.DEFERRED)
     else:
         raise InvalidRequest("schedule_time must be in the future, and within two years")
 
@@ -67,35 +68,35 @@ def confirmed_payee(
 def note_hold(unit: UnitOfWork[Any], payment: Payment) -> None:
     """One that comes after the payment expired is already being released."""
     if payment.allows(on.HOLD_PLACED):
-        move(unit, payment, on.HOLD_PLACED)
+        transition(unit, payment, on.HOLD_PLACED)
 
 
 def note_no_hold(
-    unit: UnitOfWork[Any], payment: Payment, code: str, detail: str, policy: Policy
+    unit: UnitOfWork[Any], payment: Payment, code: str, detail: str, rules: PaymentRules
 ) -> None:
     if not payment.allows(on.HOLD_REFUSED):
         return
     if code == HoldExists.reason and must_finish(unit, payment):
-        move(unit, payment, on.HOLD_PLACED)  # It has run before, in a tail that was lost.
+        transition(unit, payment, on.HOLD_PLACED)  # It has run before, in a tail that was lost.
     elif verdicts.may_have_left(unit, payment):
-        verdicts.doubt_unsent(unit, payment, policy)
+        verdicts.doubt_unsent(unit, payment, rules)
     else:
-        reject(unit, payment, on.HOLD_REFUSED, policy, reason_code=code, detail=detail)
+        reject(unit, payment, on.HOLD_REFUSED, rules, reason_code=code, detail=detail)
 
 
 def run_time(payment: Payment) -> datetime:
     return payment.order.schedule_time.ToDatetime(UTC)
 
 
-def run_scheduled(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
+def run_scheduled(unit: UnitOfWork[Any], payment: Payment, rules: PaymentRules) -> None:
     """It counts against the limits of the day on which it runs."""
     if unit.now > run_time(payment) + SCHEDULE_GRACE:
-        return expire(unit, payment, policy)
+        return expire(unit, payment, rules)
     try:
-        used = limits.require_room(unit, payment, policy)
+        used = limits.require_room(unit, payment, rules)
     except PixLimitExceeded as refusal:
-        return _fail_check(unit, payment, refusal, policy)
-    move(unit, payment, on.CHECKS_PASSED)
+        return _fail_check(unit, payment, refusal, rules)
+    transition(unit, payment, on.CHECKS_PASSED)
     unit.record(payment.account_id, used)
 
 
@@ -106,32 +107,34 @@ def cancel(unit: UnitOfWork[Any], payment: Payment) -> None:
         raise NotCancellable(
             "it fell due before the log was restored, so it may have left", state="SCHEDULED"
         )
-    move(unit, payment, on.WITHDRAWN, reason_code="CANCELLED")
+    transition(unit, payment, on.WITHDRAWN, reason_code="CANCELLED")
 
 
 def cancel_for_closure(unit: UnitOfWork[Any], payment: Payment) -> None:
     """One that may have left is left to run, and then ends on evidence."""
     if payment.allows(on.WITHDRAWN) and not predates_restore(unit, payment):
-        move(unit, payment, on.WITHDRAWN, reason_code="ACCOUNT_CLOSED")
+        transition(unit, payment, on.WITHDRAWN, reason_code="ACCOUNT_CLOSED")
 
 
-def stop(unit: UnitOfWork[Any], payment: Payment, refusal: Refusal, policy: Policy) -> None:
+def stop(unit: UnitOfWork[Any], payment: Payment, refusal: Refusal, rules: PaymentRules) -> None:
     """Ends a payment whose money is held, unless it may have left."""
     if payment.state == states.RESERVED:
-        _fail_check(unit, payment, refusal, policy)
+        _fail_check(unit, payment, refusal, rules)
 
 
-def _fail_check(unit: UnitOfWork[Any], payment: Payment, refusal: Refusal, policy: Policy) -> None:
+def _fail_check(
+    unit: UnitOfWork[Any], payment: Payment, refusal: Refusal, rules: PaymentRules
+) -> None:
     if verdicts.may_have_left(unit, payment):
-        verdicts.doubt_unsent(unit, payment, policy)
+        verdicts.doubt_unsent(unit, payment, rules)
     else:
         code, detail = refusal.reason, refusal.message
-        reject(unit, payment, on.CHECKS_FAILED, policy, reason_code=code, detail=detail)
+        reject(unit, payment, on.CHECKS_FAILED, rules, reason_code=code, detail=detail)
 
 
-def send_deadline(payment: Payment, policy: Policy) -> datetime:
+def send_deadline(payment: Payment, rules: PaymentRules) -> datetime:
     """After this, an order would have no fair chance to settle, or would come too late."""
-    sending = policy.times[payment.pix.channel].sending
+    sending = rules.times[payment.pix.channel].sending
     if not payment.is_scheduled:
         return payment.start_time + sending
     # No clock of the scheme runs for a scheduled order until the SPI has it.
@@ -140,12 +143,12 @@ def send_deadline(payment: Payment, policy: Policy) -> datetime:
     return max(payment.start_time + sending, run_time(payment) + SCHEDULE_GRACE)
 
 
-def expire(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> None:
+def expire(unit: UnitOfWork[Any], payment: Payment, rules: PaymentRules) -> None:
     """Safe only where the log proves that nothing has left."""
     if verdicts.may_have_left(unit, payment):
-        verdicts.doubt_unsent(unit, payment, policy)
+        verdicts.doubt_unsent(unit, payment, rules)
     else:
-        reject(unit, payment, on.EXPIRED, policy, reason_code="EXPIRED")
+        reject(unit, payment, on.EXPIRED, rules, reason_code="EXPIRED")
 
 
 def must_finish(unit: UnitOfWork[Any], payment: Payment) -> bool:
@@ -153,14 +156,14 @@ def must_finish(unit: UnitOfWork[Any], payment: Payment) -> bool:
     return payment.on_us and predates_restore(unit, payment)
 
 
-def may_send(payment: Payment, now: datetime, policy: Policy) -> bool:
+def may_send(payment: Payment, now: datetime, rules: PaymentRules) -> bool:
     """Never once INDETERMINATE, so that the reconciler can rely on the count of copies."""
-    return payment.state in (states.RESERVED, states.SENT) and now < send_deadline(payment, policy)
+    return payment.state in (states.RESERVED, states.SENT) and now < send_deadline(payment, rules)
 
 
 def commit_attempt(unit: UnitOfWork[Any], payment: Payment, message: pb.MessageRef) -> None:
     """Before the POST, so that no copy ever leaves uncounted."""
     if payment.state == states.RESERVED:
-        move(unit, payment, on.ORDER_SENT, message=message)
+        transition(unit, payment, on.ORDER_SENT, message=message)
     else:
         unit.record(payment.payment_id, facts.OrderResent(message=message))

@@ -9,8 +9,8 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.reconciler.v1.facts_pb2 import EVIDENCE_KIND_ENTRY_REJECTED, PaymentResolved
 from lastro_payments.domain.endings import contradict, reject, settle
-from lastro_payments.domain.payment import Payment, move, predates_restore
-from lastro_payments.domain.policy import ID_LIFETIME, Policy
+from lastro_payments.domain.payment import Payment, predates_restore, transition
+from lastro_payments.domain.rules import ID_LIFETIME, PaymentRules
 from lastro_runtime.domain import UnitOfWork
 
 _UNKNOWN_COPIES = 2
@@ -29,9 +29,9 @@ class Verdict(NamedTuple):
     source: str = "the SPI"
 
 
-def apply(unit: UnitOfWork[Any], payment: Payment, verdict: Verdict, policy: Policy) -> None:
+def apply(unit: UnitOfWork[Any], payment: Payment, verdict: Verdict, rules: PaymentRules) -> None:
     message, time = verdict.message, verdict.scheme_time
-    payment = _make_up_for_restore(unit, payment, policy)
+    payment = _make_up_for_restore(unit, payment, rules)
     if verdict.settled and payment.allows(on.SETTLEMENT_REPORTED):
         settle(unit, payment, on.SETTLEMENT_REPORTED, message=message, scheme_time=time)
     elif verdict.settled or not payment.allows(on.REJECTION_REPORTED):
@@ -43,7 +43,7 @@ def apply(unit: UnitOfWork[Any], payment: Payment, verdict: Verdict, policy: Pol
     else:
         why = {"reason_code": verdict.reason_code, "detail": verdict.detail}
         reject(
-            unit, payment, on.REJECTION_REPORTED, policy, message=message, scheme_time=time, **why
+            unit, payment, on.REJECTION_REPORTED, rules, message=message, scheme_time=time, **why
         )
 
 
@@ -58,14 +58,14 @@ def about_nothing(verdict: Verdict) -> facts.VerdictContradicted:
 
 
 def resolve(
-    unit: UnitOfWork[Any], payment: Payment, resolved: PaymentResolved, policy: Policy
+    unit: UnitOfWork[Any], payment: Payment, resolved: PaymentResolved, rules: PaymentRules
 ) -> None:
     evidence = resolved.evidence
     cited = pb.MessageRef(hash=evidence.message_hashes[0]) if evidence.message_hashes else None
     how = {"message": cited, "detail": evidence.summary}
-    payment = _make_up_for_restore(unit, payment, policy)
+    payment = _make_up_for_restore(unit, payment, rules)
     if payment.allows(on.VERDICT_OVERDUE) and predates_restore(unit, payment):
-        payment = doubt(unit, payment, policy)  # As it was, or the reconciler would not answer.
+        payment = doubt(unit, payment, rules)  # As it was, or the reconciler would not answer.
     if payment.state != states.INDETERMINATE:
         _compare(unit, payment, resolved.settled, "the reconciler", cited)
     elif resolved.settled:
@@ -76,22 +76,22 @@ def resolve(
         unit.record(payment.payment_id, doubted)
     else:
         code = resolved.reason_code or "NOT_SETTLED"
-        reject(unit, payment, on.REJECTION_PROVED, policy, reason_code=code, **how)
+        reject(unit, payment, on.REJECTION_PROVED, rules, reason_code=code, **how)
 
 
-def verdict_deadline(payment: Payment, policy: Policy) -> datetime:
-    return payment.state_time + policy.times[payment.pix.channel].verdict
+def verdict_deadline(payment: Payment, rules: PaymentRules) -> datetime:
+    return payment.state_time + rules.times[payment.pix.channel].verdict
 
 
-def doubt(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> Payment:
+def doubt(unit: UnitOfWork[Any], payment: Payment, rules: PaymentRules) -> Payment:
     known = facts.Doubt(
         copy_count=_copies(unit, payment),
         window_open_time=(
             payment.earliest_time if predates_restore(unit, payment) else payment.dispatch_time
         ),
-        window_close_time=window_close_time(payment, policy),
+        window_close_time=window_close_time(payment, rules),
     )
-    return move(unit, payment, on.VERDICT_OVERDUE, doubt=known)
+    return transition(unit, payment, on.VERDICT_OVERDUE, doubt=known)
 
 
 def may_have_left(unit: UnitOfWork[Any], payment: Payment) -> bool:
@@ -100,23 +100,23 @@ def may_have_left(unit: UnitOfWork[Any], payment: Payment) -> bool:
     return unsent and not payment.on_us and predates_restore(unit, payment)
 
 
-def doubt_unsent(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> Payment:
+def doubt_unsent(unit: UnitOfWork[Any], payment: Payment, rules: PaymentRules) -> Payment:
     """From here on, only the counterparty's evidence ends it."""
     known = facts.Doubt(
         copy_count=_UNKNOWN_COPIES,
         window_open_time=payment.earliest_time,
-        window_close_time=window_close_time(payment, policy),
+        window_close_time=window_close_time(payment, rules),
     )
     began = payment.start_time if payment.state == states.NEW else None
     detail = "the log was restored, so the order may have left"
-    return move(unit, payment, on.HISTORY_LOST, doubt=known, detail=detail, scheme_time=began)
+    return transition(unit, payment, on.HISTORY_LOST, doubt=known, detail=detail, scheme_time=began)
 
 
-def window_close_time(payment: Payment, policy: Policy) -> datetime | None:
+def window_close_time(payment: Payment, rules: PaymentRules) -> datetime | None:
     """Only a payment of high priority has a deadline that counts from a time that we know."""
     if payment.rail == pb.RAIL_BOLETO:  # Only a confirmed cancellation closes it.
         return None
-    limit = policy.times[payment.pix.channel].settlement
+    limit = rules.times[payment.pix.channel].settlement
     if payment.order.HasField("acceptance_time"):
         return payment.order.acceptance_time.ToDatetime(UTC) + limit
     if payment.outbound and payment.pix.channel == pb.CHANNEL_PRIMARY and not payment.is_return:
@@ -129,13 +129,15 @@ def window_close_time(payment: Payment, policy: Policy) -> datetime | None:
     return id_time + ID_LIFETIME + limit
 
 
-def _make_up_for_restore(unit: UnitOfWork[Any], payment: Payment, policy: Policy) -> Payment:
+def _make_up_for_restore(unit: UnitOfWork[Any], payment: Payment, rules: PaymentRules) -> Payment:
     """A verdict shows that our order, or our answer, did leave."""
     if may_have_left(unit, payment):
-        return doubt_unsent(unit, payment, policy)
+        return doubt_unsent(unit, payment, rules)
     unanswered = payment.state == states.RECEIVED and payment.allows(on.CHECKS_PASSED)
-    if unanswered and not payment.objection and predates_restore(unit, payment):
-        return move(unit, payment, on.CHECKS_PASSED, detail="our answer was lost in a restore")
+    if unanswered and not payment.reject_code and predates_restore(unit, payment):
+        return transition(
+            unit, payment, on.CHECKS_PASSED, detail="our answer was lost in a restore"
+        )
     return payment
 
 

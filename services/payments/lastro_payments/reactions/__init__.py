@@ -1,1 +1,1 @@
-"""What payments does unasked: about facts, the SPI's messages, and the passing of time."""
+"""What payments does about other services' facts."""

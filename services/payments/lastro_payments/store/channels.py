@@ -8,8 +8,8 @@ from lastro.errors import Overloaded
 from lastro.payments.errors import ChannelUnavailable, ParticipantInactive
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.spi_pb2 import ChannelStatus
-from lastro_payments.domain.agenda import ANSWERS, ORDERS, Queue
-from lastro_payments.domain.policy import Policy
+from lastro_payments.domain.rules import PaymentRules
+from lastro_payments.domain.waits import ANSWERS, ORDERS, Queue
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.batch_loader import BatchLoader
 from lastro_runtime.db.pool import Database
@@ -18,13 +18,13 @@ _FRESH_SECONDS = 0.1
 _SMALL_BACKLOG = 1_000
 
 
-class Channels:
+class ChannelHealth:
     def __init__(
-        self, database: Database, clock: Clock, policy: Policy, orders_per_second: float
+        self, database: Database, clock: Clock, rules: PaymentRules, orders_per_second: float
     ) -> None:
         self._database = database
         self._clock = clock
-        self._send_limit = policy.times[pb.CHANNEL_PRIMARY].sending
+        self._send_limit = rules.times[pb.CHANNEL_PRIMARY].sending
         # Half, because answers and queries draw on the same bucket.
         self._max_backlog = orders_per_second * self._send_limit.total_seconds() / 2
         self._refresher = BatchLoader(self._refresh)

@@ -163,9 +163,9 @@ class Customers:
             behind = await self._checkpoints()
             while behind:
                 chunks = await self._read_ledger(behind)
-                if news := [chunk for chunk in chunks if chunk.records]:
+                if fresh := [chunk for chunk in chunks if chunk.records]:
                     async with self._database.transaction() as db:
-                        await project(db, CONSUMER, news, apply)
+                        await project(db, CONSUMER, fresh, apply)
                 complete |= {chunk.partition for chunk in chunks if chunk.complete_time}
                 behind = {chunk.partition: chunk.end for chunk in chunks if not chunk.complete_time}
                 if clock() > deadline:

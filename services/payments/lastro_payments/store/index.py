@@ -6,24 +6,24 @@ from typing import Any
 from lastro.payments.states import outcome_of
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING
-from lastro_payments.domain.errands import Errand
 from lastro_payments.domain.model import State
 from lastro_payments.domain.payment import Payment
-from lastro_payments.store.agenda import Agenda
+from lastro_payments.domain.pix.operations import SpiOperation
+from lastro_payments.store.work_queue import WorkQueue
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import Written
 
 _NOTICE = "INSERT INTO notices VALUES (DEFAULT, $1, $2, $3, $4, $5)"
 
 
-async def update(agenda: Agenda, db: Connection, written: Sequence[Written[State]]) -> None:
-    rows, waiting = {}, dict[str, Payment | Errand]()
+async def update(agenda: WorkQueue, db: Connection, written: Sequence[Written[State]]) -> None:
+    rows, waiting = {}, dict[str, Payment | SpiOperation]()
     for each in written:
         record, _, state = each
         if isinstance(state, Payment):
             rows[record.key] = state, record.version
             waiting[record.key] = state
-        elif isinstance(state, Errand):
+        elif isinstance(state, SpiOperation):
             waiting[record.key] = state
         elif record.type != "AllowanceUsed" and (statement := _statement(each)):
             await db.execute(*statement)

@@ -4,22 +4,25 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from lastro.payments.v1.spi_pb2 import RawMessage
-from lastro_payments.domain.messages import Letter
+from lastro.payments.v1 import spi_pb2
+from lastro_payments.domain.pix.messages import RawMessage
 from lastro_runtime.db.pool import Connection, Database, columns
 
 _UNCONFIRMED = "direction = 1 AND resource_id IS NULL"
 
 
-class Sent(NamedTuple):
+class SentMessage(NamedTuple):
     type: str
     keys: list[str]
 
 
-async def save(db: Connection, letters: Sequence[Letter], now: datetime) -> None:
+async def save(db: Connection, raw_messages: Sequence[RawMessage], now: datetime) -> None:
     await db.executemany(
         "INSERT INTO messages VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING",
-        [(*letter, now) for letter in sorted(letters, key=lambda letter: letter.hash)],
+        [
+            (*raw_message, now)
+            for raw_message in sorted(raw_messages, key=lambda raw_message: raw_message.hash)
+        ],
     )
 
 
@@ -50,7 +53,7 @@ async def give_up(db: Connection, hashes: Collection[str]) -> set[str]:
     return {key for row in rows for key in row["keys"]}
 
 
-async def find_sent(database: Database, ids: Collection[str]) -> dict[str, Sent]:
+async def find_sent(database: Database, ids: Collection[str]) -> dict[str, SentMessage]:
     """Our messages, by their MsgId or PI-ResourceId."""
     if not ids:
         return {}
@@ -62,13 +65,13 @@ async def find_sent(database: Database, ids: Collection[str]) -> dict[str, Sent]
            WHERE direction = 1 AND resource_id = any($1)""",
         ids,
     )
-    return {name: Sent(*sent) for name, *sent in rows}
+    return {name: SentMessage(*sent) for name, *sent in rows}
 
 
-async def read(database: Database, digest: str) -> RawMessage | None:
+async def read(database: Database, digest: str) -> spi_pb2.RawMessage | None:
     rows = await database.fetch(
         """SELECT hash, type, direction, channel, message_id, resource_id, record_time, content
            FROM messages WHERE hash = $1""",
         digest,
     )
-    return RawMessage(**rows[0]) if rows else None
+    return spi_pb2.RawMessage(**rows[0]) if rows else None

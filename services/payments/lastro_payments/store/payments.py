@@ -9,7 +9,7 @@ import asyncpg
 
 from lastro.payments.errors import PaymentNotFound
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain.payment import family_of
+from lastro_payments.domain.payment import lock_keys_of
 from lastro_runtime.db.batch_loader import BatchLoader
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import Record
@@ -19,10 +19,10 @@ Conditions = Mapping[str, Any]
 """SQL with one `{}` for its argument."""
 
 UNFINISHED = "payment_id IN (SELECT key FROM agenda)"
-_PLACE = "payment_id, account_id, original_id, rail_reference, direction, on_us"
+_REF_COLUMNS = "payment_id, account_id, original_id, rail_reference, direction, on_us"
 
 
-class Place(NamedTuple):
+class PaymentRef(NamedTuple):
     """Enough of a payment to address a command to it."""
 
     payment_id: str
@@ -33,36 +33,38 @@ class Place(NamedTuple):
     on_us: bool
 
     @property
-    def family(self) -> list[str]:
-        return family_of(self.payment_id, self.account_id, self.original_id)
+    def lock_keys(self) -> list[str]:
+        return lock_keys_of(self.payment_id, self.account_id, self.original_id)
 
 
-class Payments:
+class PaymentQueries:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._named = BatchLoader(self._by_name)
         self._versions = BatchLoader(self._read_versions)
 
-    async def find(self, name: str, prefer: pb.Direction.ValueType = pb.DIRECTION_OUT) -> Place:
+    async def find(
+        self, name: str, prefer: pb.Direction.ValueType = pb.DIRECTION_OUT
+    ) -> PaymentRef:
         return (await self.find_all(name, prefer))[0]
 
     async def find_all(
         self, name: str, prefer: pb.Direction.ValueType = pb.DIRECTION_OUT
-    ) -> list[Place]:
+    ) -> list[PaymentRef]:
         """By payment id or rail reference. Between our customers, one reference names two."""
-        if not (places := await self._named.get(name.strip())):
+        if not (refs := await self._named.get(name.strip())):
             raise PaymentNotFound(payment_id=name)
-        return sorted(places, key=lambda place: place.direction != prefer)
+        return sorted(refs, key=lambda ref: ref.direction != prefer)
 
-    async def by_reference(self, references: Collection[str]) -> dict[tuple[str, int], Place]:
+    async def by_reference(self, references: Collection[str]) -> dict[tuple[str, int], PaymentRef]:
         if not references:
             return {}
         rows = await self._database.fetch(
             f"""SELECT found.* FROM unnest($1::text[]) asked, LATERAL (
-                    SELECT {_PLACE} FROM payments WHERE rail_reference = asked LIMIT 2) found""",
+                    SELECT {_REF_COLUMNS} FROM payments WHERE rail_reference = asked LIMIT 2) found""",
             references,
         )
-        return {(row["rail_reference"], row["direction"]): Place(*row) for row in rows}
+        return {(row["rail_reference"], row["direction"]): PaymentRef(*row) for row in rows}
 
     async def version(self, payment_id: str) -> int:
         return await self._versions.get(payment_id) or 0
@@ -115,15 +117,15 @@ class Payments:
             await db.execute("SET LOCAL plan_cache_mode = force_custom_plan")
             return await db.fetch(query, *arguments)
 
-    async def _by_name(self, names: Collection[str]) -> dict[str, list[Place]]:
+    async def _by_name(self, names: Collection[str]) -> dict[str, list[PaymentRef]]:
         found = defaultdict(list)
         for name, *row in await self._database.fetch(
             f"""SELECT asked, found.* FROM unnest($1::text[]) asked, LATERAL (
-                    SELECT {_PLACE} FROM payments WHERE payment_id = asked UNION ALL
-                    SELECT {_PLACE} FROM payments WHERE rail_reference = asked LIMIT 2) found""",
+                    SELECT {_REF_COLUMNS} FROM payments WHERE payment_id = asked UNION ALL
+                    SELECT {_REF_COLUMNS} FROM payments WHERE rail_reference = asked LIMIT 2) found""",
             names,
         ):
-            found[name].append(Place(*row))
+            found[name].append(PaymentRef(*row))
         return found
 
     async def _read_versions(self, payment_ids: Collection[str]) -> dict[str, int]:

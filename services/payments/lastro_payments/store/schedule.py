@@ -4,14 +4,17 @@ from datetime import datetime
 
 from lastro.ids import PARTITIONS
 from lastro.payments.states import SCHEDULED
-from lastro_payments.domain.agenda import Route
+from lastro_payments.domain import sending
+from lastro_payments.domain.waits import ScheduleRoute
+from lastro_payments.store.payment_log import PaymentLog, internal_command, unique_cause
 from lastro_runtime.db.pool import Connection, Database
 
+_MAX_KEYS = 1000
 _PARTITION_DIGITS = [f"{partition:x}" for partition in range(PARTITIONS)]
 
 
 async def next_to_start(
-    db: Connection, route: Route, now: datetime, *, window: int, limit: int
+    db: Connection, route: ScheduleRoute, now: datetime, *, window: int, limit: int
 ) -> list[str]:
     """The oldest that are due, so that no partition has over `window` started and unsent.
 
@@ -36,7 +39,9 @@ async def next_to_start(
     return [row["key"] for row in rows]
 
 
-async def due_before(db: Connection, route: Route, moment: datetime, limit: int) -> list[str]:
+async def due_before(
+    db: Connection, route: ScheduleRoute, moment: datetime, limit: int
+) -> list[str]:
     query = "SELECT key FROM agenda WHERE queue = $1 AND due_time < $2 ORDER BY due_time LIMIT $3"
     return [row["key"] for row in await db.fetch(query, route.waiting, moment, limit)]
 
@@ -56,3 +61,12 @@ async def closed_accounts(database: Database, limit: int) -> list[str]:
         limit,
     )
     return [row["account_id"] for row in rows]
+
+
+async def cancel_all(payment_log: PaymentLog, account_id: str) -> None:
+    """Cancels the scheduled Pix of an account that has closed. Safe to repeat."""
+    while keys := await of_account(payment_log.database, account_id, _MAX_KEYS):
+        cause = unique_cause("closure")
+        await payment_log.submit(
+            [internal_command([key], cause, sending.cancel_for_closure) for key in keys]
+        )

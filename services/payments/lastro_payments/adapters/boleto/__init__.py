@@ -1,0 +1,1 @@
+"""The boleto clearing house."""

@@ -1,0 +1,1 @@
+"""The central bank's systems, and the bank's own fraud check."""

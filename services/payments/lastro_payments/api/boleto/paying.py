@@ -1,0 +1,76 @@
+"""QuoteBoleto and PayBoleto."""
+
+from collections.abc import Awaitable
+from copy import deepcopy
+
+from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
+from lastro.ids import resolve_account
+from lastro.payments import states
+from lastro.payments.v1 import boleto_pb2 as pb
+from lastro.payments.v1.facts_pb2 import PaymentTransitioned
+from lastro_payments.adapters.boleto.clearing import (
+    Clearing,
+    is_card_bill,
+    read_barcode,
+    require_payable,
+)
+from lastro_payments.api.commands import after_replay, handler
+from lastro_payments.api.permissions import Permissions
+from lastro_payments.api.privacy import mask_party
+from lastro_payments.domain.boleto import boletos, card_bills
+from lastro_payments.domain.model import PaymentCommand
+from lastro_payments.domain.payment import Payment, requested_id
+from lastro_payments.store.payment_log import PaymentLog
+from lastro_runtime.db.batch_loader import BatchLoader
+from lastro_runtime.domain import CallContext, Command, Record
+
+
+class Boletos:
+    def __init__(
+        self, payment_log: PaymentLog, permissions: Permissions, clearing: Clearing
+    ) -> None:
+        self._payment_log = payment_log
+        self._permissions = permissions
+        self._quotes = BatchLoader(clearing.quotes)
+        serving = payment_log, self._build, _accepted, pb.PayBoletoResponse
+        self.pay_boleto = handler(*serving)
+        self.batch_pay_boleto = handler(*serving, pb.BatchPayBoletoResponse)
+
+    async def quote_boleto(
+        self, request: pb.QuoteBoletoRequest, context: CallContext
+    ) -> pb.QuoteBoletoResponse:
+        quote = require_payable(await self._quotes.get(read_barcode(request.line)))
+        if context.customer:
+            quote = deepcopy(quote)  # Others who asked about this boleto share it.
+            mask_party(quote.boleto.beneficiary)
+        return quote
+
+    def _build(self, request: pb.PayBoletoRequest, person: str) -> Awaitable[PaymentCommand]:
+        account_id = request.account_id = resolve_account(request.account_id)
+        request.line = read_barcode(request.line)
+        payment_id = requested_id(account_id, request.request_id)
+        return after_replay(payment_id, self._plan(request, payment_id, person))
+
+    async def _plan(
+        self, request: pb.PayBoletoRequest, payment_id: str, person: str
+    ) -> PaymentCommand:
+        payer = await self._permissions.require_use(request.account_id, person, PERMISSION_DEBIT)
+        payer.require_pays_boletos()
+        quote = require_payable(await self._quotes.get(request.line))
+        payment = boletos.payment_of(payment_id, request, quote)
+        if is_card_bill(request.line):
+            return await self._plan_card_bill(payment)
+        return Command(payment.lock_keys, lambda unit: boletos.initiate(unit, payment))
+
+    async def _plan_card_bill(self, payment: Payment) -> PaymentCommand:
+        claim_keys = card_bills.claim_keys(payment)
+        claims = await self._payment_log.read(claim_keys)
+        earlier_ids = [claim.payment_id for claim in claims.values() if claim]
+        keys = list(dict.fromkeys([payment.payment_id, *claim_keys, *earlier_ids]))
+        return Command(keys, lambda unit: card_bills.initiate(unit, payment, earlier_ids))
+
+
+def _accepted(record: Record, response: pb.PayBoletoResponse) -> None:
+    response.payment_id, response.amount_cents = record.key, record.amount_cents
+    response.rail_reference = PaymentTransitioned.FromString(record.body).rail_reference
+    response.state, response.version = states.VALIDATED, record.version + 1

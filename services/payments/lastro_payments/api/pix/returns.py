@@ -1,0 +1,172 @@
+"""The commands that address a payment: cancel it, return it, or lift its block."""
+
+from typing import Any
+
+from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
+from lastro.errors import BanksOwnAct, InvalidRequest
+from lastro.ids import derive_id
+from lastro.payments import states
+from lastro.payments.errors import NotReturnable, PaymentNotFound
+from lastro.payments.v1 import facts_pb2 as facts
+from lastro.payments.v1 import payments_pb2 as pb
+from lastro.payments.v1.resources_pb2 import (
+    DIRECTION_IN,
+    DIRECTION_OUT,
+    RETURN_REASON_BANK_ERROR,
+    RETURN_REASON_FRAUD,
+    RETURN_REASON_REQUESTED,
+)
+from lastro.people import same_person
+from lastro_payments.adapters.pix.identity import SpiIdentity
+from lastro_payments.api.commands import after_replay, handler
+from lastro_payments.api.permissions import Permissions
+from lastro_payments.domain import sending
+from lastro_payments.domain.model import PaymentCommand
+from lastro_payments.domain.pix import receiving, returns
+from lastro_payments.store.channels import ChannelHealth
+from lastro_payments.store.payment_log import PaymentLog
+from lastro_payments.store.payments import PaymentQueries, PaymentRef
+from lastro_runtime.domain import Command, Record, UnitOfWork
+
+_ReturnRequest = pb.ReturnPixRequest | pb.ReturnPixAsBankRequest
+
+
+class Returns:
+    def __init__(
+        self,
+        payment_log: PaymentLog,
+        payments: PaymentQueries,
+        permissions: Permissions,
+        channels: ChannelHealth,
+        identity: SpiIdentity,
+    ) -> None:
+        self._payments = payments
+        self._payment_log = payment_log
+        self._permissions = permissions
+        self._channels = channels
+        self._identity = identity
+        self.cancel_payment = handler(payment_log, self._cancel, _changed, pb.CancelPaymentResponse)
+        returning = payment_log, self._return, _returned, pb.ReturnPixResponse
+        self.return_pix = handler(*returning)
+        self.batch_return_pix = handler(*returning, pb.BatchReturnPixResponse)
+        self.return_pix_as_bank = handler(
+            payment_log, self._return_as_bank, _returned, pb.ReturnPixAsBankResponse
+        )
+        self.release_precautionary_block = handler(
+            payment_log, self._release, _changed, pb.ReleasePrecautionaryBlockResponse
+        )
+
+    async def _cancel(self, request: pb.CancelPaymentRequest, person: str) -> PaymentCommand:
+        ref = await self._payments.find(request.payment_id)
+        key = request.payment_id = ref.payment_id
+
+        async def plan() -> PaymentCommand:
+            if person:  # A blocked account may still call off a payment.
+                await self._require_debit(ref, person)
+            return Command([key], lambda unit: _cancel(unit, key))
+
+        return await after_replay(key, plan())
+
+    async def _release(
+        self, request: pb.ReleasePrecautionaryBlockRequest, person: str
+    ) -> PaymentCommand:
+        ref = await self._payments.find(request.payment_id, DIRECTION_IN)
+        key = request.payment_id = ref.payment_id
+
+        async def plan() -> PaymentCommand:
+            await self._require_operator(ref, person)
+            return Command([key], lambda unit: receiving.release_block(unit, unit[key]))
+
+        return await after_replay(key, plan())
+
+    async def _return(self, request: pb.ReturnPixRequest, person: str) -> PaymentCommand:
+        original = await self._payments.find(request.payment_id, DIRECTION_IN)
+        request.payment_id = original.payment_id
+        request.reason = request.reason or RETURN_REASON_REQUESTED
+
+        async def plan() -> PaymentCommand:
+            _require_account(original)
+            await self._permissions.require_use(original.account_id, person, PERMISSION_DEBIT)
+            return await self._send_back(request, original, by_bank=False)
+
+        return await after_replay(_return_key(request), plan())
+
+    async def _return_as_bank(
+        self, request: pb.ReturnPixAsBankRequest, person: str
+    ) -> PaymentCommand:
+        if not person:
+            raise InvalidRequest("the bank's return needs an operator: set `lastro-person`")
+        if request.reason not in (RETURN_REASON_FRAUD, RETURN_REASON_BANK_ERROR):
+            raise InvalidRequest("the reason for the bank's return is fraud, or the bank's error")
+        original = await self._payments.find(request.payment_id, DIRECTION_IN)
+        request.payment_id = original.payment_id
+
+        async def plan() -> PaymentCommand:
+            _require_account(original)
+            await self._require_operator(original, person)
+            return await self._send_back(request, original, by_bank=True)
+
+        return await after_replay(_return_key(request), plan())
+
+    async def _send_back(
+        self, request: _ReturnRequest, original: PaymentRef, *, by_bank: bool
+    ) -> PaymentCommand:
+        key = _return_key(request)
+        if not original.on_us:
+            await self._channels.admit()
+
+        def decide(unit: UnitOfWork[Any]) -> None:
+            returns.send_back(
+                unit,
+                unit[original.payment_id],
+                payment_id=key,
+                return_id=self._identity.new_return_id(unit.now),
+                amount_cents=request.amount_cents,
+                reason=request.reason,
+                description=request.description,
+                by_bank=by_bank,
+            )
+
+        return Command([key, original.payment_id], decide)
+
+    async def _require_debit(self, ref: PaymentRef, person: str) -> None:
+        if not ref.account_id:
+            raise PaymentNotFound(payment_id=ref.payment_id)
+        await self._permissions.require_permission(ref.account_id, person, PERMISSION_DEBIT)
+
+    async def _require_operator(self, received: PaymentRef, person: str) -> None:
+        """Nobody on either side of a Pix decides on it for the bank."""
+        if not (person and received.account_id):
+            return
+        await self._permissions.require_operator(received.account_id, person)
+        if received.on_us:
+            sent = await self._payments.find(received.rail_reference, DIRECTION_OUT)
+            await self._permissions.require_operator(sent.account_id, person)
+        payment = (await self._payment_log.read([received.payment_id]))[received.payment_id]
+        if same_person(person, payment.pix.payer.holder.tax_id):
+            raise BanksOwnAct("this is the bank's own act, so the payer may not do it")
+
+
+def _require_account(original: PaymentRef) -> None:
+    if not original.account_id:
+        raise NotReturnable("this payment was for no account of ours, and was never credited")
+
+
+def _return_key(request: _ReturnRequest) -> str:
+    return derive_id("return", request.payment_id, request.request_id, beside=request.payment_id)
+
+
+def _cancel(unit: UnitOfWork[Any], key: str) -> None:
+    sending.cancel(unit, unit[key])
+
+
+def _changed(record: Record, response: Any) -> None:
+    response.payment_id, response.version = record.key, record.version
+
+
+def _returned(record: Record, response: pb.ReturnPixResponse | pb.ReturnPixAsBankResponse) -> None:
+    fact = facts.PaymentTransitioned.FromString(record.body)
+    response.payment_id, response.return_id = record.key, fact.rail_reference
+    needs_no_hold = fact.precautionary or fact.suspense_reference
+    response.state = states.RESERVED if needs_no_hold else states.VALIDATED
+    response.version = record.version + (2 if needs_no_hold else 1)

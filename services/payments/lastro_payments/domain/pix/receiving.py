@@ -1,0 +1,116 @@
+"""A payment on its way in, from the order to the credit."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from lastro.ids import derive_id
+from lastro.payments import events as on
+from lastro.payments import states
+from lastro.payments.errors import NotBlocked
+from lastro.payments.v1 import facts_pb2 as facts
+from lastro.payments.v1 import resources_pb2 as pb
+from lastro_payments.domain.endings import reject, require_posted, settle, track_return
+from lastro_payments.domain.payment import IN_SUSPENSE, Payment, transition
+from lastro_payments.domain.pix import returns
+from lastro_payments.domain.rules import PaymentRules
+from lastro_runtime.domain import UnitOfWork
+
+
+class IncomingOrder(NamedTuple):
+    """An order or a return as it came, before we know whose it is."""
+
+    rail_reference: str
+    amount_cents: int
+    order: facts.Order
+    message: pb.MessageRef | None = None
+    scheme_time: datetime | None = None
+    on_us: bool = False
+
+    def payment(self, account_id: str, original_id: str, reject_code: str, block: bool) -> Payment:
+        return Payment(
+            payment_id=derive_id("incoming", self.rail_reference, beside=account_id),
+            account_id=account_id,
+            amount_cents=self.amount_cents,
+            direction=pb.DIRECTION_IN,
+            rail_reference=self.rail_reference,
+            order=self.order,
+            on_us=self.on_us,
+            original_id=original_id,
+            reject_code=reject_code,
+            precautionary=block,
+        )
+
+
+def receive(unit: UnitOfWork[Any], payment: Payment, arrival: IncomingOrder) -> None:
+    """Our answer is decided here, once, so that a duplicate can only get the same one."""
+    if unit[payment.payment_id] is not None:
+        return repeat(unit, payment.payment_id, arrival)
+    if payment.is_return:
+        original = unit[payment.original_id] if payment.original_id else None
+        payment = returns.examine(original, payment, unit.now)
+    how: dict[str, Any] = {"message": arrival.message, "scheme_time": arrival.scheme_time}
+    transition(unit, payment, on.ORDER_RECEIVED, reason_code=payment.reject_code, **how)
+    if payment.original_id and not payment.reject_code:
+        track_return(unit, payment, pb.OUTCOME_PENDING)
+
+
+def repeat(unit: UnitOfWork[Any], payment_id: str, arrival: IncomingOrder) -> None:
+    unit.record(payment_id, facts.OrderRepeated(message=arrival.message))
+
+
+def may_answer(payment: Payment, now: datetime, rules: PaymentRules, *, again: bool) -> bool:
+    """`again` means that nobody knows whether our last answer arrived."""
+    if payment.state == states.RECEIVED or payment.owes_answer:
+        return True
+    if not again or payment.dispatch_time is None or payment.settle_time is not None:
+        return False
+    return now < payment.dispatch_time + rules.times[payment.pix.channel].settlement
+
+
+def commit_answer(
+    unit: UnitOfWork[Any], payment: Payment, message: pb.MessageRef | None, rules: PaymentRules
+) -> None:
+    if payment.state != states.RECEIVED:
+        unit.record(payment.payment_id, facts.AnswerRepeated(message=message))
+    elif code := payment.reject_code:
+        reject(unit, payment, on.CHECKS_FAILED, rules, message=message, reason_code=code)
+    else:
+        transition(unit, payment, on.CHECKS_PASSED, message=message)
+
+
+def settle_on_us(
+    unit: UnitOfWork[Any],
+    outgoing: Payment,
+    incoming: Payment,
+    arrival: IncomingOrder,
+    rules: PaymentRules,
+) -> None:
+    """Both legs end in one commit. The ledger then carries the money through `in-transit`."""
+    if outgoing.state != states.RESERVED:
+        return
+    receive(unit, incoming, arrival)
+    commit_answer(unit, unit[incoming.payment_id], None, rules)
+    incoming = unit[incoming.payment_id]
+    if code := incoming.reject_code:
+        reject(unit, outgoing, on.CHECKS_FAILED, rules, reason_code=code)
+    else:
+        settle(unit, outgoing, on.SETTLED_ON_US)
+        settle(unit, incoming, on.SETTLED_ON_US)
+
+
+def note_credit(unit: UnitOfWork[Any], payment: Payment, *, in_suspense: bool) -> None:
+    if not payment.allows(on.CREDIT_POSTED):
+        return
+    if in_suspense:
+        transition(unit, payment, on.CREDIT_POSTED, detail=IN_SUSPENSE)
+    else:
+        transition(unit, payment, on.CREDIT_BLOCKED if payment.precautionary else on.CREDIT_POSTED)
+
+
+def release_block(unit: UnitOfWork[Any], payment: Payment, detail: str = "") -> None:
+    require_posted(payment)
+    if not payment.allows(on.BLOCK_RELEASED):
+        raise NotBlocked(f"this payment is {states.name_of(payment.state)}, not BLOCKED")
+    if payment.returning_cents:
+        raise NotBlocked("the blocked money is being returned, and may already have left")
+    transition(unit, payment, on.BLOCK_RELEASED, detail=detail)

@@ -1,0 +1,1 @@
+"""What payments does unasked: timers, queues and the channels to the outside."""

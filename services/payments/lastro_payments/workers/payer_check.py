@@ -1,0 +1,105 @@
+"""The last check before held money leaves, on any rail: the account may have been blocked since.
+
+The copy of the accounts may be late, so it is first brought up to the ledger's head. What the
+ledger cannot confirm waits, and expires unsent if that lasts.
+"""
+
+import time
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+
+from lastro.errors import Refusal
+from lastro.ids import partition_of
+from lastro.payments.states import RESERVED
+from lastro_payments.domain import screening, sending
+from lastro_payments.domain.model import PaymentCommand, State
+from lastro_payments.domain.payment import Payment
+from lastro_payments.domain.rules import PaymentRules
+from lastro_payments.store import customers
+from lastro_payments.store.payment_log import PaymentLog, internal_command, readers, unique_cause
+from lastro_runtime.db.pool import Connection
+from lastro_runtime.domain import Outcome
+from lastro_runtime.eventstore.batch import Batch
+
+_VALID_SECONDS = 2.0
+
+
+class Clearance:
+    """The ledger's word, a moment ago, on the accounts of some partitions."""
+
+    def __init__(
+        self, payment_log: PaymentLog, rules: PaymentRules, partitions: Collection[int]
+    ) -> None:
+        self._payment_log = payment_log
+        self._rules = rules
+        self._partitions = partitions
+        self._expiry = time.monotonic() + _VALID_SECONDS
+        self._rejections: dict[str, PaymentCommand] = {}
+
+    @property
+    def is_half_spent(self) -> bool:
+        return time.monotonic() > self._expiry - _VALID_SECONDS / 2
+
+    def covers(self, payment: Payment) -> bool:
+        in_time = time.monotonic() < self._expiry
+        return in_time and partition_of(payment.account_id) in self._partitions
+
+    async def held_back(self, db: Connection, states: Iterable[object]) -> set[str]:
+        """The payments that must not leave now. Ask in the transaction that would send them."""
+        leaving = [each for each in states if isinstance(each, Payment) and each.state == RESERVED]
+        if not leaving:
+            return set()
+        payers = await customers.read(db, {payment.account_id for payment in leaving})
+        held_back = {payment.payment_id for payment in leaving if not self.covers(payment)}
+        for payment in leaving:
+            if payment.payment_id in held_back:
+                continue
+            try:
+                screening.require_may_leave(payment, payers[payment.account_id])
+            except Refusal as refusal:
+                held_back.add(payment.payment_id)
+                stop = partial(sending.stop, refusal=refusal, rules=self._rules)
+                self._rejections[payment.payment_id] = internal_command(
+                    payment.lock_keys, unique_cause("stop"), stop
+                )
+        return held_back
+
+    async def commit(self, commands: Mapping[str, PaymentCommand]) -> list[str]:
+        """Runs, for each payment that may leave, its command. Returns those payments' ids."""
+        found: dict[str, object] = {}
+        reading = readers(commands, found)
+
+        async def run_cleared(batch: Batch[State]) -> dict[str, Outcome | Exception]:
+            await batch.execute_all(reading)
+            held_back = await self.held_back(batch.db, found.values())
+            cleared = [key for key in commands if key not in held_back]
+            return {key: await batch.execute(commands[key]) for key in cleared}
+
+        results = await self._payment_log.transact([*reading, *commands.values()], run_cleared)
+        await self.reject_refused()
+        for result in results.values():
+            if isinstance(result, Exception):
+                raise result
+        return list(results)
+
+    async def reject_refused(self) -> None:
+        """Afterwards, since a rejection writes to keys that sending does not load."""
+        if self._rejections:
+            await self._payment_log.submit(list(self._rejections.values()))
+
+
+class PayerCheck:
+    def __init__(
+        self, payment_log: PaymentLog, accounts: customers.Customers, rules: PaymentRules
+    ) -> None:
+        self._payment_log = payment_log
+        self._customers = accounts
+        self._rules = rules
+
+    async def ask_ledger(self) -> Clearance:
+        confirmed = await self._customers.catch_up(customers.LEDGER_SECONDS)
+        return Clearance(self._payment_log, self._rules, confirmed)
+
+    def without_ledger(self) -> Clearance:
+        """For work that must go on while the ledger is down. It lets no new order leave."""
+        return Clearance(self._payment_log, self._rules, ())

@@ -1,0 +1,67 @@
+"""A closed account gives up its scheduled Pix, and its keys, for its holder to use elsewhere."""
+
+import asyncio
+from datetime import timedelta
+from typing import NoReturn
+
+import structlog
+
+from lastro.errors import Refusal, Transient
+from lastro.payments.errors import DictRateLimited
+from lastro.payments.v1.facts_pb2 import PixKeyDeleted
+from lastro_payments.adapters.pix.directory import DeletionReason, Directory
+from lastro_payments.store import schedule
+from lastro_payments.store.customers import Customers
+from lastro_payments.store.payment_log import PaymentLog, internal_command, unique_cause
+from lastro_runtime.clock import Clock
+
+_MAX_KEYS = 1000
+_POLL_SECONDS = 0.5
+
+logger = structlog.get_logger()
+
+
+async def cancel_missed(payment_log: PaymentLog) -> None:
+    """For what was scheduled as its account closed, or before closing cancelled anything."""
+    while account_ids := await schedule.closed_accounts(payment_log.database, _MAX_KEYS):
+        for account_id in account_ids:
+            await schedule.cancel_all(payment_log, account_id)
+
+
+async def free_keys(
+    payment_log: PaymentLog,
+    customers: Customers,
+    directory: Directory,
+    clock: Clock,
+    pause: timedelta,
+) -> NoReturn:
+    """A sweep, since in the reaction to the ledger a DICT outage would hold up every payment."""
+    while True:
+        due_time = clock.now() + pause
+        for key in await customers.keys_of_closed(_MAX_KEYS):
+            try:
+                await _free(payment_log, customers, directory, key)
+            except DictRateLimited:
+                break
+            except (Transient, Refusal) as error:
+                logger.warning("a closed account keeps a Pix key for now", reason=error.reason)
+        # By the bank's clock, which the local stack can advance.
+        while clock.now() < due_time:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _free(
+    payment_log: PaymentLog, customers: Customers, directory: Directory, key: str
+) -> None:
+    owner = await customers.by_key(key)
+    if owner is None or not owner.closed:  # Its holder has moved it meanwhile.
+        return
+    await directory.delete(key, DeletionReason.ACCOUNT_CLOSURE)
+    account_id, fact = owner.account_id, PixKeyDeleted(key=key)
+    await payment_log.submit(
+        [
+            internal_command(
+                [account_id], unique_cause("closure"), lambda unit, _: unit.record(account_id, fact)
+            )
+        ]
+    )
