@@ -24,7 +24,7 @@ _HEADERS = {
 }
 
 
-def doorkeeper(settings: ConsoleSettings) -> Middleware:
+def auth_middleware(settings: ConsoleSettings) -> Middleware:
     # Browsers share cookies between ports, and one machine may run several stacks.
     cookie = f"lastro-console-{split_address(settings.listen)[1]}"
 
@@ -33,12 +33,12 @@ def doorkeeper(settings: ConsoleSettings) -> Middleware:
         if _matches(token := request.query.get("token", ""), settings.console_token):
             # One leading slash, since two would name another host.
             bare = request.rel_url.without_query_params("token")
-            welcome = web.Response(status=303, headers={"Location": "/" + str(bare).lstrip("/")})
-            welcome.set_cookie(cookie, token, httponly=True, samesite="Lax")
-            return welcome
+            redirect = web.Response(status=303, headers={"Location": "/" + str(bare).lstrip("/")})
+            redirect.set_cookie(cookie, token, httponly=True, samesite="Lax")
+            return redirect
         if _matches(request.cookies.get(cookie, ""), settings.console_token):
             request[PERSON] = _TOKEN_HOLDER
-        elif person := _vouched_for(request, settings.console_proxy_secret):
+        elif person := _person_from_proxy(request, settings.console_proxy_secret):
             request[PERSON] = person
         else:
             return web.Response(status=403, text=_REFUSAL)
@@ -47,11 +47,11 @@ def doorkeeper(settings: ConsoleSettings) -> Middleware:
     return admit
 
 
-async def restrict(_: web.Request, response: web.StreamResponse) -> None:
+async def add_security_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
 
 
-def _vouched_for(request: web.Request, secret: SecretStr | None) -> str:
+def _person_from_proxy(request: web.Request, secret: SecretStr | None) -> str:
     """A header with a name alone would not do: a forwarded port reaches loopback too."""
     try:
         login = b64decode(request.headers.get("Authorization", "").removeprefix("Basic ")).decode()

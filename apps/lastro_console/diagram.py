@@ -8,7 +8,7 @@ from lastro.payments import states
 from lastro.payments.v1.payments_pb2 import PaymentGroup
 from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT, Direction, PaymentState
 from lastro_console.filters import link_to_payments
-from lastro_console.standing import tone
+from lastro_console.payment_status import tone
 
 WIDTH, HEIGHT = 118, 66
 _GAP_ALONG, _GAP_ACROSS, _MARGIN, _CLEARANCE = 24, 34, 22, 3

@@ -9,18 +9,18 @@ from aiohttp.typedefs import Handler
 from lastro.bank import Bank
 from lastro.errors import InvalidRequest, NotFound
 from lastro_console import access
-from lastro_console.flow import ShardLoad
+from lastro_console.consumers import ShardLoad
+from lastro_console.page_context import PageContext
 from lastro_console.pages import accounts, books, cards, operations, payments, search
 from lastro_console.settings import ConsoleSettings
-from lastro_console.visit import Visit
 from lastro_runtime.clock import Clock
 
-Page = Callable[[Visit], Awaitable[web.Response]]
+Page = Callable[[PageContext], Awaitable[web.Response]]
 
 _ID = "{id:[0-9A-Za-z_-]{1,64}}"
 
 
-async def _nowhere(_: Visit) -> web.Response:
+async def _not_found(_: PageContext) -> web.Response:
     raise NotFound("there is no such page")
 
 
@@ -34,7 +34,7 @@ PAGES: dict[str, Page] = {
     f"/cards/{_ID}": cards.card,
     "/books": books.books,
     f"/breaks/{_ID}": books.one_break,
-    "/{rest:.*}": _nowhere,
+    "/{rest:.*}": _not_found,
 }
 
 
@@ -44,17 +44,17 @@ def build_site(bank: Bank, clock: Clock, settings: ConsoleSettings) -> web.Appli
     def serve(page: Page) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             on_behalf = bank.with_options(person=request[access.PERSON])
-            visit = Visit(request, on_behalf, clock.now(), settings, load)
+            context = PageContext(request, on_behalf, clock.now(), settings, load)
             try:
-                return await page(visit)
+                return await page(context)
             except (NotFound, InvalidRequest) as error:
                 status = 404 if isinstance(error, NotFound) else 400
-                return visit.render("problem", status=status, message=error.message)
+                return context.render("problem", status=status, message=error.message)
 
         return handle
 
-    site = web.Application(middlewares=[access.doorkeeper(settings)])
-    site.on_response_prepare.append(access.restrict)
+    site = web.Application(middlewares=[access.auth_middleware(settings)])
+    site.on_response_prepare.append(access.add_security_headers)
     site.router.add_static("/static", Path(__file__).with_name("static"))
     for path, page in PAGES.items():
         site.router.add_get(path, serve(page))

@@ -15,20 +15,20 @@ from lastro.money import format_reais
 from lastro.payments.v1 import facts_pb2 as payments
 from lastro.payments.v1.resources_pb2 import Payment, Transition
 from lastro.reconciler.v1 import facts_pb2 as reconciler
-from lastro_console.flow import halted_on
+from lastro_console.consumers import halted_on
 from lastro_console.formats import named, words
 from lastro_console.messages import excerpt, type_of
-from lastro_console.standing import tone
+from lastro_console.payment_status import tone
 
 MAX_STEPS = 500
-_HOUSEKEEPING = ("BoletoClaimed", "BoletoFreed", "ResolutionUsed", "QueryQueued")
+_HIDDEN_TYPES = ("BoletoClaimed", "BoletoFreed", "ResolutionUsed", "QueryQueued")
 _REASON = "looked up in the console"
 # Audit waits for its copy to catch up, and then for the messages, before it answers without them.
-_AUDIT_PATIENCE_SECONDS = 12
+_AUDIT_EXTRA_SECONDS = 12
 
 
 @dataclass
-class Step:
+class TimelineStep:
     fact_id: str
     record_time: Timestamp
     type: str
@@ -48,74 +48,74 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Story:
-    steps: list[Step]
+class Timeline:
+    steps: list[TimelineStep]
     uncopied: list[str]
     """The services whose logs audit has stopped copying, so that their steps may be missing."""
 
 
-async def from_audit(bank: Bank, payment_id: str) -> Story:
+async def from_audit(bank: Bank, payment_id: str) -> Timeline:
     # First, so that a dead audit costs only the usual wait.
     uncopied = halted_on(await bank.audit.get_progress())
     try:
-        return Story(await _read_dossier(bank, payment_id), uncopied)
+        return Timeline(await _read_dossier(bank, payment_id), uncopied)
     except NotFound:
-        return Story([], uncopied)
+        return Timeline([], uncopied)
 
 
-async def _read_dossier(bank: Bank, payment_id: str) -> list[Step]:
-    patient = bank.with_options(
-        timeout_seconds=bank.session.timeout_seconds + _AUDIT_PATIENCE_SECONDS
+async def _read_dossier(bank: Bank, payment_id: str) -> list[TimelineStep]:
+    slow_bank = bank.with_options(
+        timeout_seconds=bank.session.timeout_seconds + _AUDIT_EXTRA_SECONDS
     )
-    steps: list[Step] = []
+    steps: list[TimelineStep] = []
     token = ""
     while len(steps) < MAX_STEPS:
-        page = await patient.audit.get_dossier(reason=_REASON, id=payment_id, page_token=token)
-        told = (_told(each, page.rail_reference) for each in page.steps)
-        steps += [step for step in told if step.type not in _HOUSEKEEPING]
+        page = await slow_bank.audit.get_dossier(reason=_REASON, id=payment_id, page_token=token)
+        copied = (_from_dossier(each, page.rail_reference) for each in page.steps)
+        steps += [step for step in copied if step.type not in _HIDDEN_TYPES]
         if not (token := page.next_page_token):
             break
     return steps
 
 
-def complete(told: list[Step], payment: Payment) -> list[Step]:
+def complete(copied: list[TimelineStep], payment: Payment) -> list[TimelineStep]:
     """Whatever audit has not copied, or cannot tell, payments still knows of its own part."""
     own = [_transition(each.fact_id, each.record_time, each) for each in payment.transitions]
     own += [
-        Step(each.fact_id, each.record_time, each.type, words(each.type), each.text)
+        TimelineStep(each.fact_id, each.record_time, each.type, words(each.type), each.text)
         for each in payment.notes
     ]
-    copied = {step.fact_id for step in told}
-    steps = told + [step for step in own if step.fact_id not in copied]
+    copied_ids = {step.fact_id for step in copied}
+    steps = copied + [step for step in own if step.fact_id not in copied_ids]
     return sorted(steps, key=lambda step: step.record_time.ToNanoseconds())
 
 
-def _told(told: DossierStep, reference: str) -> Step:
-    fact = told.fact
+def _from_dossier(copied: DossierStep, reference: str) -> TimelineStep:
+    fact = copied.fact
     kind = fact.body.TypeName().rpartition(".")[2]
     body = catalog_of(fact.id.partition("/")[0]).unpack(fact)
     if isinstance(body, payments.PaymentTransitioned):
         step = _transition(fact.id, fact.record_time, body)
     else:
-        step = Step(fact.id, fact.record_time, kind, words(kind), _detail(fact, body))
+        step = TimelineStep(fact.id, fact.record_time, kind, words(kind), _detail(fact, body))
     if isinstance(body, reconciler.PaymentResolved):
         step.title = f"Proved {'settled' if body.settled else 'not settled'}"
         step.hashes = [*body.evidence.message_hashes, *body.evidence.file_hashes]
         step.tone = "proof"
-    step.scheme_time = told.scheme_time if told.HasField("scheme_time") else None
+    step.scheme_time = copied.scheme_time if copied.HasField("scheme_time") else None
     step.actor = fact.person
-    if told.message.hash:  # Evidence is cited by its hash alone.
-        step.message_type = told.message.type or type_of(told.message.content)
-    step.message = told.message.problem or excerpt(told.message.content, reference)
+    if copied.message.hash:  # Evidence is cited by its hash alone.
+        step.message_type = copied.message.type or type_of(copied.message.content)
+    step.message = copied.message.problem or excerpt(copied.message.content, reference)
     return step
 
 
 def _transition(
     fact_id: str, record_time: Timestamp, change: Transition | payments.PaymentTransitioned
-) -> Step:
+) -> TimelineStep:
     state = named(change, "state")
     parts = words(named(change, "event")), change.reason_code, change.detail
-    return Step(
+    return TimelineStep(
         *(fact_id, record_time, "PaymentTransitioned", words(state)),
         detail=" · ".join(filter(None, parts)),
         tone=tone(state),

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from lastro_sandbox.boleto import house as boleto
+from lastro_sandbox.boleto import clearing_house as boleto
 from lastro_sandbox.cards import wiring as cards
 from lastro_sandbox.pix import wiring as pix
 from lastro_sandbox.sandbox import Sandbox

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self, TypeVar
 T = TypeVar("T")
 
 
-class _Unit(NamedTuple):
+class _Job(NamedTuple):
     work: Callable[[sqlite3.Connection], Any]
     outcome: asyncio.Future[Any]
-    then: Callable[[Any], object] | None
+    after_commit: Callable[[Any], object] | None
 
 
 class Store:
@@ -25,7 +25,7 @@ class Store:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
             f"PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000; {schema}"
         )
-        self._waiting: list[_Unit] = []
+        self._waiting: list[_Job] = []
         self._writer: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -37,14 +37,16 @@ class Store:
         self._db.close()
 
     async def run(
-        self, work: Callable[[sqlite3.Connection], T], then: Callable[[T], object] | None = None
+        self,
+        work: Callable[[sqlite3.Connection], T],
+        after_commit: Callable[[T], object] | None = None,
     ) -> T:
         """Runs `work` alone, all or nothing, and returns once it is on disk.
 
-        `then` gets the result after the commit, even if the caller has been cancelled.
+        `after_commit` gets the result after the commit, even if the caller has been cancelled.
         """
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Unit(work, outcome, then))
+        self._waiting.append(_Job(work, outcome, after_commit))
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write())
         return await outcome
@@ -52,35 +54,35 @@ class Store:
     async def scan(self, read: Callable[[sqlite3.Connection], T]) -> T:
         """For a long read. It sees what has been committed, and holds nobody up."""
 
-        def apart() -> T:
+        def read_on_own_connection() -> T:
             with closing(sqlite3.connect(self._file)) as db:
                 return read(db)
 
-        return await asyncio.to_thread(apart)
+        return await asyncio.to_thread(read_on_own_connection)
 
     async def _write(self) -> None:
         while self._waiting:
-            units, self._waiting = self._waiting, []
+            jobs, self._waiting = self._waiting, []
             try:
-                results = await self._commit(units)
+                results = await self._commit(jobs)
             except sqlite3.Error as error:
                 self._db.rollback()
-                results = [error] * len(units)
-            for (_, outcome, then), result in zip(units, results, strict=True):
+                results = [error] * len(jobs)
+            for (_, outcome, after_commit), result in zip(jobs, results, strict=True):
                 failed = isinstance(result, Exception)
-                if then is not None and not failed:
-                    then(result)
+                if after_commit is not None and not failed:
+                    after_commit(result)
                 if not outcome.cancelled():
                     (outcome.set_exception if failed else outcome.set_result)(result)
 
-    async def _commit(self, units: list[_Unit]) -> list[Any]:
+    async def _commit(self, jobs: list[_Job]) -> list[Any]:
         db, changes = self._db, self._db.total_changes
         results = []
         db.execute("BEGIN")
-        for unit in units:
+        for job in jobs:
             db.execute("SAVEPOINT unit")
             try:
-                results.append(unit.work(db))
+                results.append(job.work(db))
             except Exception as error:
                 db.execute("ROLLBACK TO unit")
                 results.append(error)

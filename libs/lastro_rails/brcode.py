@@ -15,7 +15,7 @@ from lastro_rails.errors import Malformed
 MAX_LENGTH = 512
 _SCHEME = "br.gov.bcb.pix"
 _NO_TX_ID = "***"
-_TX_ID = fields.Shape("[a-zA-Z0-9]{1,25}")
+_TX_ID = fields.TextFormat("[a-zA-Z0-9]{1,25}")
 _FIELD_HEAD = re.compile("([0-9]{2})([0-9]{2})")
 _LINE_BREAK = re.compile("[\r\n\t\v\f\x85\u2028\u2029]")
 # From its first field to its checksum, without the words or quotes that a message puts around it.

@@ -7,7 +7,7 @@ from functools import lru_cache
 from lastro_rails.errors import Malformed
 
 
-class Shape:
+class TextFormat:
     def __init__(self, pattern: str) -> None:
         self.matches = re.compile(pattern).fullmatch
         self._pattern = pattern
@@ -22,12 +22,12 @@ class Shape:
             self.check(value, name)
 
 
-ISPB = Shape("[0-9A-Z]{8}")
-TAX_ID = Shape("[0-9]{11}|[0-9A-Z]{12}[0-9]{2}")
-CNPJ = Shape("[0-9A-Z]{12}[0-9]{2}")
-BRANCH = Shape("[0-9]{1,4}")
-ACCOUNT_NUMBER = Shape("[0-9A-Z]{1,20}")
-CODE = Shape("[0-9A-Z]{4}")
+ISPB = TextFormat("[0-9A-Z]{8}")
+TAX_ID = TextFormat("[0-9]{11}|[0-9A-Z]{12}[0-9]{2}")
+CNPJ = TextFormat("[0-9A-Z]{12}[0-9]{2}")
+BRANCH = TextFormat("[0-9]{1,4}")
+ACCOUNT_NUMBER = TextFormat("[0-9A-Z]{1,20}")
+CODE = TextFormat("[0-9A-Z]{4}")
 """Code lists grow with every catalogue, so an unknown code is kept, not refused."""
 
 _AMOUNT = re.compile(r"\s*\+?(?=\.?[0-9])([0-9]{0,18})(?:\.([0-9]{0,2})0*)?\s*")

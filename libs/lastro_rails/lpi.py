@@ -16,7 +16,7 @@ from lastro_rails.safe_xml import Element, Fields, only_child, tag
 from lastro_rails.spi.ids import SPI_ISPB, STR_NUMBER
 from lastro_rails.unconfirmed import LPI_PURPOSE, LPI_SETTLED
 
-CONTROL_NUMBER = fields.Shape("[0-9A-Za-z]{1,20}")
+CONTROL_NUMBER = fields.TextFormat("[0-9A-Za-z]{1,20}")
 _STR_TIME_ZONE = timezone(timedelta(hours=-3))
 _FIELDS = Fields(
     control="NumCtrlIF|NumCtrlPSPI",
@@ -75,7 +75,7 @@ class LiquidityAnswer(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         STR_NUMBER.check(self.str_number, "NumCtrlSTR")
-        fields.Shape("[0-9]{1,3}").check(self.situation, "SitLancSTR")
+        fields.TextFormat("[0-9]{1,3}").check(self.situation, "SitLancSTR")
 
     @property
     def settled(self) -> bool:

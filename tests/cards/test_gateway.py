@@ -11,7 +11,7 @@ from lastro_cards.adapters.gateway import Gateway
 from lastro_dev.stack.home import Home
 from lastro_rails.http import mutual_tls
 from lastro_rails.iso8583 import Balances, Code, Kind, Request, frame
-from lastro_sandbox.cards.link import Link
+from lastro_sandbox.cards.connection import GatewayConnection
 from tests.cards.certificates import write_identity
 from tests.cards.world import converse
 from tests.support import eventually
@@ -112,7 +112,7 @@ async def test_with_tls_the_gateway_answers_only_the_networks_certificate(world,
     address, message = home.address("gateway"), ECHO.encode(world.stack.now())
 
     async def answers(tls):
-        link = Link(address, tls)
+        link = GatewayConnection(address, tls)
         try:
             with suppress(OSError):
                 return (await asyncio.wait_for(link.exchange(ECHO, message), 60)).code

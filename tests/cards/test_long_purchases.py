@@ -4,8 +4,8 @@ import asyncio
 
 from lastro.cards.v1.resources_pb2 import Merchant
 from lastro_cards.domain import clearing
-from lastro_cards.domain.card import WALLET
-from lastro_cards.domain.steps import Charge
+from lastro_cards.domain.card import CARD_MODEL
+from lastro_cards.domain.steps import PurchaseMessage
 from lastro_cards.settings import SCHEMAS
 from lastro_cards.store.index import index
 from lastro_runtime.clock import Clock
@@ -31,7 +31,9 @@ async def rows_read_by_a_new_replica(stack, command):
 
     url = stack.plan.stores["cards"].urls("app")[0]
     async with Database(url, SCHEMAS["database_url"]) as database:
-        writer = Writer(database, WALLET, Clock(None), cached_keys=0, publish=len, index=count_rows)
+        writer = Writer(
+            database, CARD_MODEL, Clock(None), cached_keys=0, publish=len, index=count_rows
+        )
         running = asyncio.create_task(writer.run())
         (outcome,) = await writer.submit([command])
         await cancel(running)
@@ -44,8 +46,8 @@ async def test_a_capture_does_not_read_the_earlier_captures(world, card):
     await meter.authorize(PARTS + 10)
     captures = [meter.elements(1, t="0220", e63="P") for _ in range(PARTS)]
     assert {answer["39"] for answer in await exchange(world.gateways[0], *captures)} == {"00"}
-    charge = Charge(card.token, f"{meter.reference}-999999", 1, Merchant(), 1)
-    one_more = clearing.capture(clearing.FIRST, charge, final=False)
+    message = PurchaseMessage(card.token, f"{meter.reference}-999999", 1, Merchant(), 1)
+    one_more = clearing.capture(clearing.FIRST, message, final=False)
     assert await rows_read_by_a_new_replica(world.stack, one_more) < FEW_ROWS
     assert await card.balance() == (1000_00 - PARTS - 1, 9)
     await meter.reverse()

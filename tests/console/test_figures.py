@@ -9,10 +9,10 @@ from lastro.payments.events import HISTORY_LOST
 from lastro.payments.v1.payments_pb2 import PaymentGroup
 from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT, Payment
 from lastro.tax_ids import mask_tax_ids_in
-from lastro_console import chart, diagram, flow, formats
+from lastro_console import chart, diagram, formats
 from lastro_console.answers import Missing
 from lastro_console.messages import excerpt
-from lastro_console.standing import standing_of
+from lastro_console.payment_status import status_of
 from lastro_payments.domain.lifecycle import MACHINES
 
 NOON = datetime(2026, 3, 2, 15, tzinfo=UTC)
@@ -42,16 +42,16 @@ def test_the_diagram_has_the_arrows_of_the_real_machines_and_no_others(direction
 @pytest.mark.parametrize("direction", [DIRECTION_OUT, DIRECTION_IN])
 def test_every_state_says_where_the_money_is(direction):
     for _, state in moves(direction):
-        assert standing_of(Payment(direction=direction, state=state), ()).places, state
+        assert status_of(Payment(direction=direction, state=state), ()).stops, state
 
 
 def test_the_ledger_has_the_last_word_on_where_the_money_is():
     rejected = Payment(direction=DIRECTION_OUT, state=states.REJECTED)
     credited = Payment(direction=DIRECTION_IN, state=states.CREDITED)
 
-    assert standing_of(rejected, {"HoldPlaced"}).headline.startswith("Held")
-    assert not standing_of(rejected, {"HoldPlaced", "HoldReleased"}).headline.startswith("Held")
-    assert "suspense" in standing_of(credited, {"SentToSuspense"}).headline
+    assert status_of(rejected, {"HoldPlaced"}).headline.startswith("Held")
+    assert not status_of(rejected, {"HoldPlaced", "HoldReleased"}).headline.startswith("Held")
+    assert "suspense" in status_of(credited, {"SentToSuspense"}).headline
 
 
 def test_only_a_state_that_should_have_been_left_is_marked_as_stuck():
@@ -67,13 +67,13 @@ def test_only_a_state_that_should_have_been_left_is_marked_as_stuck():
 
 
 def test_lag_is_unknown_while_the_producer_is_down_and_ignores_other_replicas():
-    consumers = [
+    reported = [
         {"producer": "accounts", "positions": [4, -1, 9]},
         {"producer": "cards", "positions": [1, 1, 1]},
     ]
-    accounts = GetProgressResponse(head_positions=[7, 5, 8], consumers=consumers)
+    accounts = GetProgressResponse(head_positions=[7, 5, 8], consumers=reported)
 
-    readers = flow.readers_of({"accounts": accounts, "cards": Missing("cards")})
+    readers = consumers.lags_of({"accounts": accounts, "cards": Missing("cards")})
 
     assert [reader.lags for reader in readers] == [[3, 0, 0], None]
 

@@ -9,7 +9,7 @@ from lastro_rails import spi
 from lastro_rails.http import XML, FateUnknown, NotStored, Throttled
 from lastro_rails.unconfirmed import MAX_BODY_BYTES
 from lastro_sandbox.pix.control import Faults
-from lastro_sandbox.pix.faults import Weather
+from lastro_sandbox.pix.faults import FaultInjector
 from lastro_sandbox.pix.parties import BANK_ISPB
 
 NOTICE = spi.SystemNotice("Aviso")
@@ -158,7 +158,7 @@ async def test_reordering_loses_nothing(us, control):
 
 def test_a_seed_decides_what_befalls_each_message():
     def history(seed):
-        weather = Weather(1)
+        weather = FaultInjector(1)
         weather.set(Faults(seed=seed, drop=0.2, duplicate=0.2, delay=0.2, errors=0.2))
         return [(weather.delays("pacs.002", "to_bank"), weather.mishap("read")) for _ in range(200)]
 

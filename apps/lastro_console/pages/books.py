@@ -8,8 +8,8 @@ from aiohttp import web
 from lastro.brasilia import accounting_date
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_console.answers import ask, find
-from lastro_console.flow import halted_on
-from lastro_console.visit import Visit
+from lastro_console.consumers import halted_on
+from lastro_console.page_context import PageContext
 
 _BREAKS_SHOWN = 25
 _DAY = timedelta(days=1)
@@ -20,8 +20,8 @@ _COUNTERPARTIES = {
 }
 
 
-async def books(visit: Visit) -> web.Response:
-    bank, day = visit.bank, visit.asked_day("date")
+async def books(context: PageContext) -> web.Response:
+    bank, day = context.bank, context.query_date("date")
     date, reconciler = day.isoformat() if day else "", bank.reconciler
     closes = (
         find("reconciler", reconciler.get_day(counterparty=each, date=date))
@@ -32,14 +32,14 @@ async def books(visit: Visit) -> web.Response:
         asyncio.gather(*closes),
         ask(
             "reconciler",
-            reconciler.list_breaks(page_size=_BREAKS_SHOWN, page_token=visit.asked("page")),
+            reconciler.list_breaks(page_size=_BREAKS_SHOWN, page_token=context.query_text("page")),
         ),
         ask("audit", bank.audit.get_status()),
         ask("audit", bank.audit.get_progress()),
     )
-    today = accounting_date(visit.now)
+    today = accounting_date(context.now)
     shown = day or today
-    return visit.render(
+    return context.render(
         "books",
         trial=trial,
         days=dict(zip(_COUNTERPARTIES, days, strict=True)),
@@ -51,6 +51,6 @@ async def books(visit: Visit) -> web.Response:
     )
 
 
-async def one_break(visit: Visit) -> web.Response:
-    found = await ask("reconciler", visit.bank.reconciler.get_break(break_id=visit.id))
-    return visit.render("break", found=found)
+async def one_break(context: PageContext) -> web.Response:
+    found = await ask("reconciler", context.bank.reconciler.get_break(break_id=context.id))
+    return context.render("break", found=found)

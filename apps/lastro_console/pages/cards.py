@@ -5,20 +5,20 @@ import asyncio
 from aiohttp import web
 
 from lastro_console.answers import ask
-from lastro_console.visit import Visit
+from lastro_console.page_context import PageContext
 
 _PAGE_SIZE = 25
 
 
-async def card(visit: Visit) -> web.Response:
-    api = visit.bank.cards
+async def card(context: PageContext) -> web.Response:
+    api = context.bank.cards
     purchases = api.list_purchases(
-        card_token=visit.id,
-        purchase_reference=visit.asked("purchase"),
+        card_token=context.id,
+        purchase_reference=context.query_text("purchase"),
         page_size=_PAGE_SIZE,
-        page_token=visit.asked("page"),
+        page_token=context.query_text("page"),
     )
     found, listed = await asyncio.gather(
-        ask("cards", api.get_card(card_token=visit.id)), ask("cards", purchases)
+        ask("cards", api.get_card(card_token=context.id)), ask("cards", purchases)
     )
-    return visit.render("card", found=found, purchases=listed)
+    return context.render("card", found=found, purchases=listed)

@@ -10,10 +10,10 @@ from aiohttp import web
 from lastro.payments import states
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT
-from lastro_console import diagram, flow
+from lastro_console import consumers, diagram
 from lastro_console.answers import ask
 from lastro_console.filters import link_to_payments
-from lastro_console.visit import Visit
+from lastro_console.page_context import PageContext
 
 _STUCK_AFTER = timedelta(minutes=1)
 _UNRESOLVED_SHOWN = 5
@@ -21,23 +21,23 @@ _PARKED_SHOWN = 50
 _UNDER_WAY = ("INITIATED", "VALIDATED", "RESERVED", "SENT", "RECEIVED", "ACCEPTED")
 
 
-async def overview(visit: Visit) -> web.Response:
-    bank, unknown = visit.bank, PaymentFilter(states=[states.INDETERMINATE])
+async def overview(context: PageContext) -> web.Response:
+    bank, unknown = context.bank, PaymentFilter(states=[states.INDETERMINATE])
     summary, unresolved, channels, funds, progress, load = await asyncio.gather(
         ask("payments", bank.payments.summarize_payments()),
         ask("payments", bank.payments.list_payments(filter=unknown, page_size=_UNRESOLVED_SHOWN)),
         ask("payments", bank.payments.get_channel_status()),
         ask("reconciler", bank.reconciler.list_balances()),
-        flow.read_progress(bank),
-        ask("accounts", visit.load.measure(bank)),
+        consumers.read_progress(bank),
+        ask("accounts", context.load.measure(bank)),
     )
     groups = summary.groups if summary else ()
     rejections = Counter[str]()
     for group in groups:
         if group.state == states.REJECTED:
             rejections[group.reason_code] += group.count
-    stuck_after = _STUCK_AFTER * visit.settings.time_scale
-    return visit.render(
+    stuck_after = _STUCK_AFTER * context.settings.time_scale
+    return context.render(
         "operations",
         summary=summary,
         machines={
@@ -53,23 +53,23 @@ async def overview(visit: Visit) -> web.Response:
         channels=channels,
         funds=funds,
         progress=progress,
-        readers=flow.readers_of(progress),
+        readers=consumers.lags_of(progress),
         load=load,
         link_to_payments=link_to_payments,
     )
 
 
-async def logs(visit: Visit) -> web.Response:
-    bank = visit.bank
+async def logs(context: PageContext) -> web.Response:
+    bank = context.bank
     progress, load, (parked, silent) = await asyncio.gather(
-        flow.read_progress(bank),
-        ask("accounts", visit.load.measure(bank)),
-        flow.read_parked(bank),
+        consumers.read_progress(bank),
+        ask("accounts", context.load.measure(bank)),
+        consumers.read_parked(bank),
     )
-    return visit.render(
+    return context.render(
         "logs",
         progress=progress,
-        readers=flow.readers_of(progress),
+        readers=consumers.lags_of(progress),
         load=load,
         parked=parked[:_PARKED_SHOWN],
         silent=silent,

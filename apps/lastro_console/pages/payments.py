@@ -8,24 +8,26 @@ from lastro.facts.v1.facts_pb2 import ParkedFact
 from lastro.payments import states
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING, Payment, PaymentState
-from lastro_console import flow, timeline
+from lastro_console import consumers, timeline
 from lastro_console.answers import Missing, ask
 from lastro_console.diagram import is_moving
 from lastro_console.filters import read_filter
-from lastro_console.standing import route_of, standing_of
-from lastro_console.visit import Visit
+from lastro_console.page_context import PageContext
+from lastro_console.payment_status import route_of, status_of
 
 _PAGE_SIZE = 50
 
 
-async def listing(visit: Visit) -> web.Response:
-    api, chosen = visit.bank.payments, read_filter(visit.request, visit.now)
+async def listing(context: PageContext) -> web.Response:
+    api, chosen = context.bank.payments, read_filter(context.request, context.now)
     page = ask(
         "payments",
-        api.list_payments(filter=chosen, page_size=_PAGE_SIZE, page_token=visit.asked("page")),
+        api.list_payments(
+            filter=chosen, page_size=_PAGE_SIZE, page_token=context.query_text("page")
+        ),
     )
-    found, totals = await asyncio.gather(page, _totals(visit, chosen))
-    return visit.render(
+    found, totals = await asyncio.gather(page, _totals(context, chosen))
+    return context.render(
         "payments",
         found=found,
         totals=totals,
@@ -35,24 +37,24 @@ async def listing(visit: Visit) -> web.Response:
     )
 
 
-async def _totals(visit: Visit, chosen: PaymentFilter) -> tuple[int, int] | None:
+async def _totals(context: PageContext, chosen: PaymentFilter) -> tuple[int, int] | None:
     """How many and how much, unless a summary would cover less than the list does."""
     pending = {states.outcome_of(state) for state in chosen.states} == {OUTCOME_PENDING}
     if not (pending or chosen.account_id or chosen.HasField("start_time")):
         return None
     if not (
-        summary := await ask("payments", visit.bank.payments.summarize_payments(filter=chosen))
+        summary := await ask("payments", context.bank.payments.summarize_payments(filter=chosen))
     ):
         return None
     return sum(g.count for g in summary.groups), sum(g.amount_cents for g in summary.groups)
 
 
-async def payment(visit: Visit) -> web.Response:
-    bank, viewer = visit.bank, visit.settings.console_trace_url
-    answer = await ask("payments", bank.payments.get_payment(payment_id=visit.id))
+async def payment(context: PageContext) -> web.Response:
+    bank, viewer = context.bank, context.settings.console_trace_url
+    answer = await ask("payments", bank.payments.get_payment(payment_id=context.id))
     if isinstance(answer, Missing):
-        story = await ask("audit", timeline.from_audit(bank, visit.id))
-        return visit.render(
+        story = await ask("audit", timeline.from_audit(bank, context.id))
+        return context.render(
             "payment", payment=answer, story=story, steps=story.steps if story else []
         )
 
@@ -60,7 +62,7 @@ async def payment(visit: Visit) -> web.Response:
     returns_of = PaymentFilter(original_payment_id=found.payment_id)
     story, (parked, _), returns, breaks = await asyncio.gather(
         ask("audit", timeline.from_audit(bank, found.payment_id)),
-        flow.read_parked(bank, ("accounts", "payments")),
+        consumers.read_parked(bank, ("accounts", "payments")),
         ask("payments", bank.payments.list_payments(filter=returns_of)),
         ask(
             "reconciler",
@@ -68,16 +70,16 @@ async def payment(visit: Visit) -> web.Response:
         ),
     )
     # It may have moved on meanwhile, and the top of the page must not lag behind its timeline.
-    if again := await ask("payments", bank.payments.get_payment(payment_id=visit.id)):
+    if again := await ask("payments", bank.payments.get_payment(payment_id=context.id)):
         found = again.payment
     steps = timeline.complete(story.steps if story else [], found)
     recorded = {step.type for step in steps}
     if story and "accounts" in story.uncopied:
         recorded.discard("HoldPlaced")  # The hold may have ended since the copy stopped.
-    return visit.render(
+    return context.render(
         "payment",
         payment=found,
-        standing=standing_of(found, recorded),
+        money=status_of(found, recorded),
         parked_by=sorted({service for service, fact in parked if _delays(fact, found)}),
         route=route_of(found),
         story=story,

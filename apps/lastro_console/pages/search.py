@@ -18,7 +18,7 @@ from lastro.ids import EXTERNAL_PREFIX, resolve_account
 from lastro.tax_ids import clean_tax_id
 from lastro.type.v1.party_pb2 import Party
 from lastro_console.answers import Missing, find
-from lastro_console.visit import Visit
+from lastro_console.page_context import PageContext
 
 _MAX_LENGTH = 200
 _ID = re.compile(r"[0-9a-v]{14}[0-9a-f]")
@@ -31,13 +31,13 @@ Match = str | Account
 Lookup = tuple[str, Awaitable[list[Match]]]
 
 
-async def results(visit: Visit) -> web.Response:
+async def results(context: PageContext) -> web.Response:
     # Text pasted from a receipt or a chat brings invisible characters and odd spaces.
-    pasted = unicodedata.normalize("NFKC", visit.asked("q"))
+    pasted = unicodedata.normalize("NFKC", context.query_text("q"))
     query = " ".join("".join(filter(str.isprintable, pasted)).split())
     if len(query) > _MAX_LENGTH:
         raise InvalidRequest(f"a search has at most {_MAX_LENGTH} characters")
-    answers = await asyncio.gather(*(find(*each) for each in _lookups(visit.bank, query)))
+    answers = await asyncio.gather(*(find(*each) for each in _lookups(context.bank, query)))
     matches = [match for answer in answers if answer for match in answer]
     if len(matches) == 1 or (matches and isinstance(matches[0], str)):
         first = matches[0]
@@ -50,7 +50,7 @@ async def results(visit: Visit) -> web.Response:
     status = 200 if matches or not query else 503 if missing else 404
     accounts = [match for match in matches if isinstance(match, Account)]
     # The query is not shown again: it may be a tax id, or a card's number typed by mistake.
-    return visit.render("search", status=status, accounts=accounts, missing=missing)
+    return context.render("search", status=status, accounts=accounts, missing=missing)
 
 
 def _lookups(bank: Bank, query: str) -> Iterator[Lookup]:

@@ -12,11 +12,11 @@ from lastro.home import find_address
 from lastro_rails.iso8583 import Request, Response
 from lastro_runtime.clock import Clock
 from lastro_sandbox.cards.advices import Advices, is_advice, name_of
-from lastro_sandbox.cards.link import Link
+from lastro_sandbox.cards.connection import GatewayConnection
 
 # Neither follows the time scale: both must outlast the issuer's own deadline, which does not.
 REPEAT_SECONDS = 7
-PATIENCE_SECONDS = 15
+GIVE_UP_SECONDS = 15
 _RECONNECT_SECONDS = 0.2
 _FORWARD_SIZE = 2000
 
@@ -26,8 +26,8 @@ class Network:
         self.advices = advices
         self._clock = clock
         self._tls = tls
-        self._links: list[Link] = []
-        self._turns: Iterator[Link] = iter(())
+        self._links: list[GatewayConnection] = []
+        self._turns: Iterator[GatewayConnection] = iter(())
         self._sending: set[str] = set()
 
     async def send(self, request: Request, *, repeat: bool = False) -> Response:
@@ -66,12 +66,12 @@ class Network:
     def _find_gateways(self) -> None:
         if not self._links:
             addresses = find_address("card_gateway").split(",")
-            self._links = [Link(address, self._tls) for address in addresses]
+            self._links = [GatewayConnection(address, self._tls) for address in addresses]
             self._turns = cycle(self._links)
 
     async def _exchange(self, request: Request, message: bytes) -> Response:
         clock = asyncio.get_running_loop().time
-        deadline, first = clock() + PATIENCE_SECONDS, self._links.index(next(self._turns))
+        deadline, first = clock() + GIVE_UP_SECONDS, self._links.index(next(self._turns))
         for attempt in count():
             with suppress(OSError):
                 async with asyncio.timeout_at(min(deadline, clock() + REPEAT_SECONDS)):

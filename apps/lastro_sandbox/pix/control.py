@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from lastro_rails import spi
 from lastro_sandbox.control import Call, Control
 from lastro_sandbox.pix.books import Balance, Operation
-from lastro_sandbox.pix.faults import CallName, Faults, Mishap
+from lastro_sandbox.pix.faults import CallFailure, CallName, Faults
 from lastro_sandbox.pix.parties import BANK_ISPB, check_fate
 
 __all__ = ["Balance", "Faults", "Operation", "PayIn", "PixControl", "ReturnIn"]
@@ -55,7 +55,7 @@ class ReturnIn(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         check_fate(self.fate)
 
 
-class Dispatch(Struct, frozen=True):
+class SendRequest(Struct, frozen=True):
     content: bytes
     """A body as JSON or, without a `body_type`, the message itself."""
     body_type: str = ""
@@ -90,12 +90,12 @@ BALANCE = Call("pix/balance", str, Balance)
 ACTIVITY = Call("pix/activity", type(None), Activity)
 MESSAGES = Call("pix/messages", int, list[Archived])
 REPORT = Call("pix/report", list[str], type(None))
-SEND = Call("pix/send", Dispatch, type(None))
+SEND = Call("pix/send", SendRequest, type(None))
 PLANT = Call("pix/plant", Operation, type(None))
 SHIFT_BALANCE = Call("pix/shift-balance", tuple[str, int], type(None))
 REGISTER_KEY = Call("pix/register-key", tuple[str, str], type(None))
 SET_FAULTS = Call("pix/set-faults", Faults, type(None))
-FAIL_NEXT = Call("pix/fail-next", Mishap, type(None))
+FAIL_NEXT = Call("pix/fail-next", CallFailure, type(None))
 
 
 class PixControl(Control):
@@ -143,12 +143,12 @@ class PixControl(Control):
     ) -> None:
         """Has the SPI sign and send anything. Only a camt.014 changes its own records."""
         content = msgspec.json.encode(body)
-        await self.call(SEND, Dispatch(content, type(body).__name__, version, ispb, channel))
+        await self.call(SEND, SendRequest(content, type(body).__name__, version, ispb, channel))
 
     async def send_raw(
         self, raw: bytes, ispb: str = BANK_ISPB, channel: spi.Channel = spi.Channel.PRIMARY
     ) -> None:
-        await self.call(SEND, Dispatch(raw, ispb=ispb, channel=channel))
+        await self.call(SEND, SendRequest(raw, ispb=ispb, channel=channel))
 
     async def plant(self, operation: Operation) -> None:
         """Adds or rewrites an operation, and tells nobody. The Conta PI follows."""
@@ -174,4 +174,4 @@ class PixControl(Control):
         stored: bool = False,
         problem: str = "SimulatedFault",
     ) -> None:
-        await self.call(FAIL_NEXT, Mishap(call, status, count, stored, problem))
+        await self.call(FAIL_NEXT, CallFailure(call, status, count, stored, problem))

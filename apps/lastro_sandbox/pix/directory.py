@@ -15,10 +15,10 @@ from lastro_rails.dict_api import KeyEntry, KeyType, entries, names
 from lastro_rails.errors import BadSignature
 from lastro_rails.safe_xml import Element, escape, tag
 from lastro_rails.spi.ids import END_TO_END_ID
-from lastro_sandbox.pix import door
-from lastro_sandbox.pix.central import Central
-from lastro_sandbox.pix.door import Problem
+from lastro_sandbox.pix import serving
+from lastro_sandbox.pix.central_bank import CentralBank
 from lastro_sandbox.pix.parties import DOMAIN, FATES, account_of
+from lastro_sandbox.pix.serving import Problem
 
 _LONG_AGO = datetime(2020, 11, 16, 12, tzinfo=UTC)
 _MOST_KEYS = {11: 5, 14: 20}
@@ -28,7 +28,7 @@ _REFUSED_KEYS = {
     f"restricted@{DOMAIN}": (400, "EntryWithFraudRelatedRestriction"),
     f"rate-limited@{DOMAIN}": (429, "RateLimited"),
 }
-_REQUEST_ID = fields.Shape(
+_REQUEST_ID = fields.TextFormat(
     "(?i)[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 )
 _CREATION_REASONS = ("USER_REQUESTED", "RECONCILIATION")
@@ -46,25 +46,25 @@ _FATE_KEYS = {f"{fate}@{DOMAIN}": simulated_entry(f"{fate}@{DOMAIN}", fate) for 
 
 
 class Directory:
-    def __init__(self, central: Central) -> None:
-        self._central = central
+    def __init__(self, central_bank: CentralBank) -> None:
+        self._central_bank = central_bank
 
     def routes(self) -> list[web.RouteDef]:
-        central, entry = self._central, "/api/v2/entries/{key:[^/]+}"
+        central_bank, entry = self._central_bank, "/api/v2/entries/{key:[^/]+}"
         return [
-            web.get(entry, door.guarded(central, self._lookup, "dict")),
-            web.post("/api/v2/entries/", door.guarded(central, self._create, "dict")),
-            web.post(f"{entry}/delete", door.guarded(central, self._delete, "dict")),
+            web.get(entry, serving.handler(central_bank, self._lookup, "dict")),
+            web.post("/api/v2/entries/", serving.handler(central_bank, self._create, "dict")),
+            web.post(f"{entry}/delete", serving.handler(central_bank, self._delete, "dict")),
         ]
 
     async def _lookup(self, request: web.Request) -> web.Response:
         key, asker = request.match_info["key"], request.headers.get("PI-RequestingParticipant", "")
-        door.require_participant(self._central, request, asker)
+        serving.require_participant(self._central_bank, request, asker)
         fields.TAX_ID.check(request.headers.get("PI-PayerId", ""), "PI-PayerId")
         END_TO_END_ID.check(request.headers.get("PI-EndToEndId", ""), "PI-EndToEndId")
         if refusal := _REFUSED_KEYS.get(key):
             raise Problem(*refusal, "the sandbox always refuses this key")
-        entry = _FATE_KEYS.get(key) or await self._central.store.run(lambda db: find(db, key))
+        entry = _FATE_KEYS.get(key) or await self._central_bank.store.run(lambda db: find(db, key))
         if entry is None:
             raise Problem(404, "NotFound", "there is no such key")
         if entry.owner.ispb == asker:
@@ -77,8 +77,8 @@ class Directory:
         _REQUEST_ID.check(request_id, "RequestId, a version 4 UUID,")
         _reason_of(document, _CREATION_REASONS)
         _require_valid(asked, document)
-        now = self._central.clock.now()
-        entry = await self._central.store.run(lambda db: _create(db, asked, request_id, now))
+        now = self._central_bank.clock.now()
+        entry = await self._central_bank.store.run(lambda db: _create(db, asked, request_id, now))
         return self._answer("CreateEntryResponse", entries.write_entry(entry), 201)
 
     async def _delete(self, request: web.Request) -> web.Response:
@@ -92,24 +92,26 @@ class Directory:
                 raise Problem(403, "Forbidden", "the key is in another participant's custody")
             db.execute("DELETE FROM keys WHERE key = ?", (key,))
 
-        await self._central.store.run(delete)
+        await self._central_bank.store.run(delete)
         logger.info("a key was deleted", reason=reason)
         return self._answer("DeleteEntryResponse", tag("Key", escape(key)))
 
     async def _signed(self, request: web.Request, name: str, by: str) -> tuple[str, Element]:
-        central, raw = self._central, await door.body_of(request)
+        central_bank, raw = self._central_bank, await serving.body_of(request)
         ispb = safe_xml.parse(raw).findtext(by, "")
-        door.require_participant(central, request, ispb)
+        serving.require_participant(central_bank, request, ispb)
         try:
-            now = central.clock.now()
-            return ispb, entries.read_document(raw, name, central.certificates, ispb, now)
+            now = central_bank.clock.now()
+            return ispb, entries.read_document(raw, name, central_bank.certificates, ispb, now)
         except BadSignature as error:
             raise Problem(400, "RequestSignatureInvalid", str(error)) from None
 
     def _answer(self, name: str, content: str, status: int = 200) -> web.Response:
-        head = tag("ResponseTime", fields.write_time(self._central.clock.now()))
+        head = tag("ResponseTime", fields.write_time(self._central_bank.clock.now()))
         head += tag("CorrelationId", secrets.token_hex(16))
-        return door.xml(entries.write_document(name, head + content, self._central.signer), status)
+        return serving.xml(
+            entries.write_document(name, head + content, self._central_bank.signer), status
+        )
 
 
 def _reason_of(document: Element, allowed: tuple[str, ...]) -> str:

@@ -36,7 +36,7 @@ class Faults(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     entry_queries: Literal["answered", "failed", "silent", "undecided"] = "answered"
 
 
-class Mishap(Struct, frozen=True, forbid_unknown_fields=True):
+class CallFailure(Struct, frozen=True, forbid_unknown_fields=True):
     call: CallName
     status: Annotated[int, Meta(ge=400, le=599)]
     count: Annotated[int, Meta(ge=1, le=100_000)] = 1
@@ -50,7 +50,7 @@ class Mishap(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("after a 4xx nothing is stored")
 
 
-class Weather:
+class FaultInjector:
     """The faults in force. They last until they are replaced or the sandbox stops."""
 
     def __init__(self, time_scale: float) -> None:
@@ -59,34 +59,37 @@ class Weather:
 
     def set(self, faults: Faults) -> None:
         self.faults = faults
-        self._requested: dict[CallName, deque[Mishap]] = {}
+        self._requested: dict[CallName, deque[CallFailure]] = {}
         # Apart, so that the number of polls does not change what befalls the nth message.
-        self._dice = {
+        self._generators = {
             use: random.Random(f"{faults.seed} {use}") for use in ("to_bank", "from_bank", "calls")
         }
 
-    def request(self, mishap: Mishap) -> None:
-        self._requested.setdefault(mishap.call, deque()).extend([mishap] * mishap.count)
+    def request(self, failure: CallFailure) -> None:
+        self._requested.setdefault(failure.call, deque()).extend([failure] * failure.count)
 
-    def mishap(self, call: CallName) -> Mishap | None:
+    def failure(self, call: CallName) -> CallFailure | None:
         if self.faults.down and call in ("send", "read"):
-            return Mishap(call, 503)
+            return CallFailure(call, 503)
         if requested := self._requested.get(call):
             return requested.popleft()
-        dice = self._dice["calls"]
-        if not self.faults.errors or dice.random() >= self.faults.errors:
+        generator = self._generators["calls"]
+        if not self.faults.errors or generator.random() >= self.faults.errors:
             return None
-        status = dice.choice((410 if call == "read" else 500, 429, 500, 503))
-        return Mishap(call, status, stored=status == 500 and dice.random() < 0.5)
+        status = generator.choice((410 if call == "read" else 500, 429, 500, 503))
+        return CallFailure(call, status, stored=status == 500 and generator.random() < 0.5)
 
     def delays(self, kind: str, direction: Literal["to_bank", "from_bank"]) -> list[float]:
         """Seconds until each copy of a message arrives. A dropped message has no copy."""
-        f, dice = self.faults, self._dice[direction]
+        f, generator = self.faults, self._generators[direction]
         if (f.kinds and kind not in f.kinds) or f.direction not in ("both", direction):
             return [0]
-        copies = 0 if dice.random() < f.drop else 1 + (dice.random() < f.duplicate)
+        copies = 0 if generator.random() < f.drop else 1 + (generator.random() < f.duplicate)
         return [
-            (dice.random() < f.delay) * dice.uniform(0.5, 1) * f.delay_seconds * self._time_scale
-            + (dice.random() < f.reorder) * dice.uniform(0, _REORDER_SECONDS)
+            (generator.random() < f.delay)
+            * generator.uniform(0.5, 1)
+            * f.delay_seconds
+            * self._time_scale
+            + (generator.random() < f.reorder) * generator.uniform(0, _REORDER_SECONDS)
             for _ in range(copies)
         ]

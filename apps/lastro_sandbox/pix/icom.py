@@ -13,12 +13,12 @@ from lastro_rails.icom.client import PULL_NEXT
 from lastro_rails.icom.multipart import MULTIPART, RESOURCE_ID
 from lastro_rails.safe_xml import tag
 from lastro_rails.spi.envelope import BODIES
-from lastro_sandbox.pix import door
-from lastro_sandbox.pix.central import Address, Central
-from lastro_sandbox.pix.door import Problem
+from lastro_sandbox.pix import serving
+from lastro_sandbox.pix.central_bank import CentralBank, Destination
 from lastro_sandbox.pix.inbox import Inbox
 from lastro_sandbox.pix.layouts import ACCEPTED_KINDS
-from lastro_sandbox.pix.mailboxes import Letter, Mailbox, Stream
+from lastro_sandbox.pix.outboxes import Outbox, QueuedMessage, Stream
+from lastro_sandbox.pix.serving import Problem
 
 _PREFIXES = {spi.Channel.PRIMARY: "", spi.Channel.SECONDARY: "/secondary"}
 _BUCKETS = {spi.Channel.PRIMARY: (3750, 750), spi.Channel.SECONDARY: (350, 35)}
@@ -31,32 +31,32 @@ _NOT_SIMULATED = ("pain.009.spi.1.1", "pain.013.spi.2.2", "camt.055.spi.1.1", "c
 
 
 class Icom:
-    def __init__(self, central: Central, inbox: Inbox, channel: spi.Channel) -> None:
-        self._central = central
+    def __init__(self, central_bank: CentralBank, inbox: Inbox, channel: spi.Channel) -> None:
+        self._central_bank = central_bank
         self._inbox = inbox
         self._channel = channel
         self._buckets: dict[str, TokenBucket] = defaultdict(lambda: TokenBucket(*_BUCKETS[channel]))
 
     def routes(self) -> list[web.RouteDef]:
-        central, api = self._central, f"{_PREFIXES[self._channel]}/api/v1"
+        central_bank, api = self._central_bank, f"{_PREFIXES[self._channel]}/api/v1"
         stream = api + "/out/{ispb}/stream/{token}"
         download = api + "/download/{ispb}/extrato/{hash:[0-9A-Fa-f]{64}}"
         return [
-            web.post(api + "/in/{ispb}/msgs", door.guarded(central, self._take, "send")),
-            web.get(stream, door.guarded(central, self._read), allow_head=False),
-            web.delete(stream, door.guarded(central, self._close)),
+            web.post(api + "/in/{ispb}/msgs", serving.handler(central_bank, self._take, "send")),
+            web.get(stream, serving.handler(central_bank, self._read), allow_head=False),
+            web.delete(stream, serving.handler(central_bank, self._close)),
             web.get(api + "/{direction:in|out}/catalog", self._catalogue),
-            web.get(download, door.guarded(central, self._download, "download")),
+            web.get(download, serving.handler(central_bank, self._download, "download")),
         ]
 
     async def _take(self, request: web.Request) -> web.Response:
         ispb = self._caller(request)
         bucket = self._buckets[ispb]
-        if self._central.settings.spi_rate_limited and (seconds := bucket.wait_seconds()):
+        if self._central_bank.settings.spi_rate_limited and (seconds := bucket.wait_seconds()):
             raise Problem(429, "RateLimited", "the token bucket is empty", math.ceil(seconds))
         if self._channel is spi.Channel.SECONDARY and "Content-Encoding" not in request.headers:
             raise Problem(415, "UnsupportedMediaType", "the secondary channel requires gzip")
-        body = await door.body_of(request)
+        body = await serving.body_of(request)
         if request.content_type == MULTIPART:
             raws = [part.raw for part in multipart.unpack(request.headers["Content-Type"], body)]
         elif request.content_type != "application/xml":
@@ -65,39 +65,39 @@ class Icom:
             raise Problem(400, "BadRequest", "the charset must be utf-8")
         else:
             raws = [body]
-        arrivals = [self._inbox.open(ispb, raw) for raw in raws]
-        bucket.spend(sum(arrival.tokens for arrival in arrivals))
-        await self._inbox.take(Address(ispb, self._channel), arrivals)
-        named = ",".join(arrival.resource_id for arrival in arrivals)
+        received = [self._inbox.open(ispb, raw) for raw in raws]
+        bucket.spend(sum(inbound.tokens for inbound in received))
+        await self._inbox.take(Destination(ispb, self._channel), received)
+        named = ",".join(inbound.resource_id for inbound in received)
         return web.Response(status=201, headers={RESOURCE_ID: named})
 
     async def _read(self, request: web.Request) -> web.Response:
-        ispb, central = self._caller(request), self._central
-        mailbox = central.mailboxes.of(ispb, self._channel)
-        if mishap := central.weather.mishap("read"):
-            if mishap.status == 410:
-                mailbox.end(mailbox.find(request.match_info["token"]))
-            raise door.injected(mishap)
-        stream = _stream(mailbox, request.match_info["token"])
+        ispb, central_bank = self._caller(request), self._central_bank
+        outbox = central_bank.outboxes.of(ispb, self._channel)
+        if failure := central_bank.injector.failure("read"):
+            if failure.status == 410:
+                outbox.end(outbox.find(request.match_info["token"]))
+            raise serving.injected(failure)
+        stream = _stream(outbox, request.match_info["token"])
         try:
-            await mailbox.wait(unconfirmed.LONG_POLL_SECONDS * central.time_scale)
+            await outbox.wait(unconfirmed.LONG_POLL_SECONDS * central_bank.time_scale)
         except asyncio.CancelledError:
-            mailbox.end(stream)
+            outbox.end(stream)
             raise
-        if stream.name not in mailbox.streams:
+        if stream.name not in outbox.streams:
             raise _gone()
         many = MULTIPART in request.headers.get("Accept", "")
-        most = 0 if central.weather.faults.down else MAX_MESSAGES if many else 1
-        response = _deliver(request, mailbox.lend(stream, most), many)
+        most = 0 if central_bank.injector.faults.down else MAX_MESSAGES if many else 1
+        response = _deliver(request, outbox.deliver(stream, most), many)
         prefix = _PREFIXES[self._channel]
         response.headers[PULL_NEXT] = f"{prefix}/api/v1/out/{ispb}/stream/{stream.token}"
         return response
 
     async def _close(self, request: web.Request) -> web.Response:
-        mailbox = self._central.mailboxes.of(self._caller(request), self._channel)
-        if (stream := mailbox.acknowledge(request.match_info["token"])) is None:
+        outbox = self._central_bank.outboxes.of(self._caller(request), self._channel)
+        if (stream := outbox.acknowledge(request.match_info["token"])) is None:
             raise _gone()
-        mailbox.end(stream)
+        outbox.end(stream)
         return web.Response()
 
     async def _catalogue(self, request: web.Request) -> web.Response:
@@ -107,17 +107,17 @@ class Icom:
             sent = [b for b in BODIES if b.KIND not in ACCEPTED_KINDS or b.KIND.startswith("pacs")]
             names = [f"{body.KIND}.spi.{body.VERSION}" for body in sent]
             names += _NOT_SIMULATED
-        return door.xml(tag("Catalog", "".join(tag("Message", name) for name in names)).encode())
+        return serving.xml(tag("Catalog", "".join(tag("Message", name) for name in names)).encode())
 
     async def _download(self, request: web.Request) -> web.FileResponse:
-        file = self._central.files / self._caller(request) / request.match_info["hash"].upper()
+        file = self._central_bank.files / self._caller(request) / request.match_info["hash"].upper()
         if not file.is_file():
             raise Problem(404, "NotFound", "there is no such file")
         return web.FileResponse(file)
 
     def _caller(self, request: web.Request) -> str:
         ispb, headers = request.match_info["ispb"], request.headers
-        door.require_participant(self._central, request, ispb)
+        serving.require_participant(self._central_bank, request, ispb)
         if extra := {name.lower() for name in headers} - _ALLOWED_HEADERS:
             raise Problem(403, "Forbidden", f"the header {min(extra)} is not allowed")
         if headers.get("Accept-Encoding", "gzip") != "gzip":
@@ -127,29 +127,29 @@ class Icom:
         return ispb
 
 
-def _stream(mailbox: Mailbox, token: str) -> Stream:
+def _stream(outbox: Outbox, token: str) -> Stream:
     if token != "start":
-        if (stream := mailbox.acknowledge(token)) is None:
+        if (stream := outbox.acknowledge(token)) is None:
             raise _gone()
         return stream
-    if len(mailbox.streams) >= MAX_STREAMS:
+    if len(outbox.streams) >= MAX_STREAMS:
         raise Problem(429, "TooManyStreams", f"at most {MAX_STREAMS} streams may be open")
-    return mailbox.open()
+    return outbox.open()
 
 
 def _gone() -> Problem:
     return Problem(410, "Gone", "the stream has ended: start a new one")
 
 
-def _deliver(request: web.Request, letters: list[Letter], many: bool) -> web.Response:
-    if not letters:
+def _deliver(request: web.Request, messages: list[QueuedMessage], many: bool) -> web.Response:
+    if not messages:
         return web.Response(status=204)
     if many:
-        kind, body = multipart.pack([Delivery(each.resource_id, each.raw) for each in letters])
+        kind, body = multipart.pack([Delivery(each.resource_id, each.raw) for each in messages])
         headers = {"Content-Type": kind}
     else:
-        body = letters[0].raw
-        headers = {"Content-Type": http.XML, RESOURCE_ID: letters[0].resource_id}
+        body = messages[0].raw
+        headers = {"Content-Type": http.XML, RESOURCE_ID: messages[0].resource_id}
     if "Accept-Encoding" in request.headers:
         body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
     return web.Response(body=body, headers=headers)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from lastro_rails import icom, spi
 from lastro_rails.errors import BadSignature, Malformed, UnknownDefinition
 from lastro_sandbox.pix import layouts, reports
-from lastro_sandbox.pix.central import Address, Central, Turn, new_resource_id
-from lastro_sandbox.pix.cycle import PROCESSING_ERROR, Cycle
+from lastro_sandbox.pix.central_bank import CentralBank, Destination, UnitOfWork, new_resource_id
 from lastro_sandbox.pix.layouts import ACCEPTED_KINDS
 from lastro_sandbox.pix.members import Members
+from lastro_sandbox.pix.settlement import PROCESSING_ERROR, Settlement
 
 _REFUSALS = {
     BadSignature: "Assinatura XML inválida",
@@ -18,7 +18,7 @@ _REFUSALS = {
 }
 
 
-class Arrival(NamedTuple):
+class InboundMessage(NamedTuple):
     resource_id: str
     raw: bytes
     message: spi.Message | Malformed
@@ -33,39 +33,43 @@ class Arrival(NamedTuple):
 
 
 class Inbox:
-    def __init__(self, central: Central) -> None:
-        self._central = central
+    def __init__(self, central_bank: CentralBank) -> None:
+        self._central_bank = central_bank
         self._later: set[asyncio.Task[None]] = set()
         self._writing_list = asyncio.Lock()
 
-    def open(self, sender: str, raw: bytes) -> Arrival:
-        central = self._central
+    def open(self, sender: str, raw: bytes) -> InboundMessage:
+        central_bank = self._central_bank
         try:
-            message = spi.read(raw, central.certificates, central.clock.now(), sender=sender)
+            message = spi.read(
+                raw, central_bank.certificates, central_bank.clock.now(), sender=sender
+            )
             layouts.check(raw, message)
         except Malformed as problem:
-            return Arrival(new_resource_id(), raw, problem)
-        return Arrival(new_resource_id(), raw, message)
+            return InboundMessage(new_resource_id(), raw, problem)
+        return InboundMessage(new_resource_id(), raw, message)
 
-    async def take(self, sender: Address, arrivals: Sequence[Arrival]) -> None:
-        delays = [self._central.weather.delays(arrival.kind, "from_bank") for arrival in arrivals]
+    async def take(self, sender: Destination, received: Sequence[InboundMessage]) -> None:
+        delays = [
+            self._central_bank.injector.delays(inbound.kind, "from_bank") for inbound in received
+        ]
         copies = [
-            (a, seconds) for a, each in zip(arrivals, delays, strict=True) for seconds in each
+            (a, seconds) for a, each in zip(received, delays, strict=True) for seconds in each
         ]
 
-        def store(turn: Turn) -> None:
-            for _, raw, message in arrivals:
+        def store(unit: UnitOfWork) -> None:
+            for _, raw, message in received:
                 if isinstance(message, Malformed):
-                    turn.archive(sender.ispb, "", "", raw)
+                    unit.archive(sender.ispb, "", "", raw)
                 else:
-                    turn.archive(sender.ispb, message.body.KIND, message.header.message_id, raw)
-            for arrival, seconds in copies:
+                    unit.archive(sender.ispb, message.body.KIND, message.header.message_id, raw)
+            for inbound, seconds in copies:
                 if seconds:
-                    self._start(self._process_after(seconds, sender, arrival))
+                    self._start(self._process_after(seconds, sender, inbound))
                 else:
-                    self._process(turn, sender, arrival)
+                    self._process(unit, sender, inbound)
 
-        await self._central.turn(store)
+        await self._central_bank.commit(store)
 
     async def close(self) -> None:
         for task in self._later:
@@ -77,45 +81,47 @@ class Inbox:
         self._later.add(task)
         task.add_done_callback(self._later.discard)
 
-    async def _process_after(self, seconds: float, sender: Address, arrival: Arrival) -> None:
+    async def _process_after(
+        self, seconds: float, sender: Destination, inbound: InboundMessage
+    ) -> None:
         await asyncio.sleep(seconds)
-        await self._central.turn(lambda turn: self._process(turn, sender, arrival))
+        await self._central_bank.commit(lambda unit: self._process(unit, sender, inbound))
 
-    async def _list(self, sender: Address, query_id: str, query: spi.EntryListQuery) -> None:
+    async def _list(self, sender: Destination, query_id: str, query: spi.EntryListQuery) -> None:
         # A list must hold whatever settled before its query, and only a commit shows that to it.
-        await self._central.turn(lambda _: None)
+        await self._central_bank.commit(lambda _: None)
         async with self._writing_list:
-            await reports.report_entry_list(self._central, sender, query_id, query)
+            await reports.report_entry_list(self._central_bank, sender, query_id, query)
 
-    def _process(self, turn: Turn, sender: Address, arrival: Arrival) -> None:
-        if isinstance(message := arrival.message, Malformed):
+    def _process(self, unit: UnitOfWork, sender: Destination, inbound: InboundMessage) -> None:
+        if isinstance(message := inbound.message, Malformed):
             reason = _REFUSALS.get(type(message), "XML inválido")
-            turn.refuse(sender, f"R{arrival.resource_id}", reason, str(message))
+            unit.refuse(sender, f"R{inbound.resource_id}", reason, str(message))
             return
         header, body = message.header, message.body
         match body:
             case _ if header.recipient != spi.SPI_ISPB or body.KIND not in ACCEPTED_KINDS:
                 why = f"the SPI takes {', '.join(ACCEPTED_KINDS)}, addressed to {spi.SPI_ISPB}"
-                turn.refuse(sender, header.message_id, PROCESSING_ERROR, why)
+                unit.refuse(sender, header.message_id, PROCESSING_ERROR, why)
             case spi.PaymentOrder() if body.service_level.channel == sender.channel:
-                Cycle(turn).pay(header, body)
+                Settlement(unit).pay(header, body)
             case spi.ReturnOrder() if sender.channel is spi.Channel.PRIMARY:
-                Cycle(turn).give_back(header, body)
+                Settlement(unit).return_payments(header, body)
             case spi.PaymentOrder() | spi.ReturnOrder():
-                turn.refuse(sender, header.message_id, PROCESSING_ERROR, "wrong channel")
+                unit.refuse(sender, header.message_id, PROCESSING_ERROR, "wrong channel")
             case spi.StatusReport():
-                Cycle(turn).answer(header, body, sender)
+                Settlement(unit).answer(header, body, sender)
             case spi.EchoRequest():
-                turn.say(sender, spi.EchoReply(body.data))
+                unit.send(sender, spi.EchoReply(body.data))
             case spi.Query() if body.ispb != sender.ispb:
-                turn.refuse(sender, header.message_id, PROCESSING_ERROR, "another bank's Conta PI")
+                unit.refuse(sender, header.message_id, PROCESSING_ERROR, "another bank's Conta PI")
             case spi.BalanceQuery():
-                reports.report_balance(turn, sender, header.message_id, body)
+                reports.report_balance(unit, sender, header.message_id, body)
             case spi.EntryQuery():
-                reports.report_entry(turn, sender, header.message_id, body)
+                reports.report_entry(unit, sender, header.message_id, body)
             case spi.EntryListQuery():
                 self._start(self._list(sender, header.message_id, body))
             case spi.IndirectRegistration():
-                turn.say(sender, Members(turn).register(header, body))
+                unit.send(sender, Members(unit).register(header, body))
             case spi.IndirectRemoval():
-                turn.say(sender, Members(turn).remove(header, body))
+                unit.send(sender, Members(unit).remove(header, body))

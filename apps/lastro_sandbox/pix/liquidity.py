@@ -7,46 +7,46 @@ from aiohttp import web
 from lastro_rails.lpi import LiquidityAnswer, LiquidityTransfer
 from lastro_rails.spi import ids
 from lastro_rails.unconfirmed import LPI_NO_FUNDS, LPI_SETTLED
-from lastro_sandbox.pix import door
+from lastro_sandbox.pix import serving
 from lastro_sandbox.pix.books import Operation
-from lastro_sandbox.pix.central import Central, Turn
+from lastro_sandbox.pix.central_bank import CentralBank, UnitOfWork
 
 
-def routes(central: Central) -> list[web.RouteDef]:
+def routes(central_bank: CentralBank) -> list[web.RouteDef]:
     async def serve(request: web.Request) -> web.Response:
-        transfer = LiquidityTransfer.from_xml(await door.body_of(request))
-        door.require_participant(central, request, transfer.ispb)
-        return door.xml(await central.turn(partial(_move, transfer)))
+        transfer = LiquidityTransfer.from_xml(await serving.body_of(request))
+        serving.require_participant(central_bank, request, transfer.ispb)
+        return serving.xml(await central_bank.commit(partial(_move, transfer)))
 
-    return [web.post("/str/lpi", door.guarded(central, serve, "lpi"))]
+    return [web.post("/str/lpi", serving.handler(central_bank, serve, "lpi"))]
 
 
-def _move(transfer: LiquidityTransfer, turn: Turn) -> bytes:
+def _move(transfer: LiquidityTransfer, unit: UnitOfWork) -> bytes:
     ispb, named = transfer.ispb, (transfer.ispb, transfer.control_number)
     content = f"{transfer.code} {transfer.amount_cents}"
     query = "SELECT request, answer FROM liquidity WHERE ispb = ? AND control_number = ?"
-    if first := turn.db.execute(query, named).fetchone():
+    if first := unit.db.execute(query, named).fetchone():
         if first[0] != content:
-            raise door.Problem(400, "ControlNumberAlreadyUsed", "it named another transfer")
+            raise serving.Problem(400, "ControlNumberAlreadyUsed", "it named another transfer")
         return bytes(first[1])
-    str_number = f"STR{turn.now:%Y%m%d}{ids.random_suffix(9)}"
+    str_number = f"STR{unit.now:%Y%m%d}{ids.random_suffix(9)}"
     funded = transfer.to_conta_pi or (
-        transfer.amount_cents <= turn.books.balance(ispb).available_cents
+        transfer.amount_cents <= unit.books.balance(ispb).available_cents
     )
     if funded:
-        turn.books.put(
+        unit.books.put(
             Operation(
                 id=str_number,
-                end_to_end_id="L" + ids.new_end_to_end_id(ispb, turn.now)[1:],
+                end_to_end_id="L" + ids.new_end_to_end_id(ispb, unit.now)[1:],
                 amount_cents=transfer.amount_cents,
                 debtor_account="" if transfer.to_conta_pi else ispb,
                 creditor_account=ispb if transfer.to_conta_pi else "",
                 state="settled",
-                receive_time=turn.now,
-                settle_time=turn.now,
+                receive_time=unit.now,
+                settle_time=unit.now,
             )
         )
     situation = LPI_SETTLED if funded else LPI_NO_FUNDS
-    answer = LiquidityAnswer(str_number, situation, turn.now).to_xml(transfer)
-    turn.db.execute("INSERT INTO liquidity VALUES (?, ?, ?, ?)", (*named, content, answer))
+    answer = LiquidityAnswer(str_number, situation, unit.now).to_xml(transfer)
+    unit.db.execute("INSERT INTO liquidity VALUES (?, ?, ?, ?)", (*named, content, answer))
     return answer

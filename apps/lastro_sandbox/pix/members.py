@@ -1,13 +1,13 @@
 """Who is in the SPI, and who settles for whom."""
 
 from lastro_rails import spi
-from lastro_sandbox.pix.central import Turn
+from lastro_sandbox.pix.central_bank import UnitOfWork
 
 
 class Members:
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        rows = turn.db.execute("SELECT ispb, settling_ispb, enabled FROM members").fetchall()
+    def __init__(self, unit: UnitOfWork) -> None:
+        self._unit = unit
+        rows = unit.db.execute("SELECT ispb, settling_ispb, enabled FROM members").fetchall()
         self._settling: dict[str, str] = {ispb: bank for ispb, bank, _ in rows if bank}
         self._accounts: dict[str, str] = {}
         self.gone = {spi.SPI_ISPB} | {ispb for ispb, _, enabled in rows if not enabled}
@@ -15,12 +15,12 @@ class Members:
     def account_of(self, ispb: str) -> str:
         """Whose Conta PI serves it. Empty for a simulated bank."""
         if (account := self._accounts.get(ispb)) is None:
-            direct = self._turn.central.is_participant(ispb)
+            direct = self._unit.central_bank.is_participant(ispb)
             account = self._accounts[ispb] = ispb if direct else self._settling.get(ispb, "")
         return account
 
     def note(self, notice: spi.ParticipantNotice) -> None:
-        self._turn.db.execute(
+        self._unit.db.execute(
             "INSERT INTO members VALUES (?, '', ?) ON CONFLICT DO UPDATE SET enabled = ?2",
             (notice.ispb, notice.enabled),
         )
@@ -32,7 +32,7 @@ class Members:
         if account := self.account_of(indirect):
             reason = {indirect: "DIR1", header.sender: "IND2"}.get(account, "IND5")
             return spi.IndirectAdvice(header.message_id, "REJT", reason)
-        self._turn.db.execute(
+        self._unit.db.execute(
             "INSERT OR REPLACE INTO members VALUES (?, ?, true)", (indirect, header.sender)
         )
         return spi.IndirectAdvice(header.message_id, "COMP", indirect_ispb=indirect)
@@ -40,5 +40,5 @@ class Members:
     def remove(self, header: spi.Header, asked: spi.IndirectRemoval) -> spi.IndirectAdvice:
         if self._settling.get(asked.indirect_ispb) != header.sender:
             return spi.IndirectAdvice(header.message_id, "REJT", "IND3")
-        self._turn.db.execute("DELETE FROM members WHERE ispb = ?", (asked.indirect_ispb,))
+        self._unit.db.execute("DELETE FROM members WHERE ispb = ?", (asked.indirect_ispb,))
         return spi.IndirectAdvice(header.message_id, "COMP", indirect_ispb=asked.indirect_ispb)

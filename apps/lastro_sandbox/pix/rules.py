@@ -8,7 +8,7 @@ from lastro_rails.errors import Malformed
 from lastro_sandbox.pix.books import Operation
 from lastro_sandbox.pix.members import Members
 
-Objections = Iterator[tuple[str, str]]
+Rejections = Iterator[tuple[str, str]]
 
 ID_TOLERANCE = timedelta(hours=12)
 RETURN_PERIOD = timedelta(days=90)
@@ -20,24 +20,26 @@ _TX_ID_LENGTHS = {
 }
 
 
-def of_operation(op: Operation, header: spi.Header, members: Members, now: datetime) -> Objections:
-    if _age(op.id, now) > ID_TOLERANCE:
+def of_operation(
+    operation: Operation, header: spi.Header, members: Members, now: datetime
+) -> Rejections:
+    if _age(operation.id, now) > ID_TOLERANCE:
         yield "FF08", "the id's time is not within 12 h"
     if abs(now - header.create_time) > _CREATION_TOLERANCE:
         yield "DT02", "the message's creation time is too far from the SPI's clock"
-    if header.sender not in (op.debtor_ispb, members.account_of(op.debtor_ispb)):
+    if header.sender not in (operation.debtor_ispb, members.account_of(operation.debtor_ispb)):
         yield "AGNT", "the sender does not settle for the payer's bank"
-    if op.creditor_ispb in members.gone:
+    if operation.creditor_ispb in members.gone:
         yield "RC10", "the receiving bank is not in the SPI"
-    if op.creditor_account == header.sender:
+    if operation.creditor_account == header.sender:
         yield "AG12", "both sides settle at one bank"
-    if not op.amount_cents:
+    if not operation.amount_cents:
         yield "AM01", "the amount is zero"
-    if op.deadline is not None and now > op.deadline:
+    if operation.deadline is not None and now > operation.deadline:
         yield "AB11", "the order arrived after its time limit"
 
 
-def of_transfer(transfer: spi.Transfer, order: spi.PaymentOrder) -> Objections:
+def of_transfer(transfer: spi.Transfer, order: spi.PaymentOrder) -> Rejections:
     form, cash = transfer.initiation, transfer.cash
     if len(order.transfers) > order.service_level.max_transfers:
         yield "AM18", "the message has too many transactions"
@@ -63,7 +65,7 @@ def of_transfer(transfer: spi.Transfer, order: spi.PaymentOrder) -> Objections:
         yield "FF07", "a Pix Troco has a purchase, and a Pix Saque has none"
 
 
-def of_return(returned: spi.Return, original: Operation | None, now: datetime) -> Objections:
+def of_return(returned: spi.Return, original: Operation | None, now: datetime) -> Rejections:
     if original and original.settle_time:
         age = now - original.settle_time
     else:

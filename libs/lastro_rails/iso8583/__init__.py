@@ -1,6 +1,6 @@
 """ISO 8583:1987 between a card network and an issuer. docs/cards.md has the field profile."""
 
-from lastro_rails.iso8583.fields import Fields
+from lastro_rails.iso8583.elements import DataElements
 from lastro_rails.iso8583.framing import MAX_FRAME_BYTES, FrameWriter, frame, read_frames
 from lastro_rails.iso8583.requests import Kind, Request, Unacceptable
 from lastro_rails.iso8583.responses import Balances, Code, Response
@@ -9,7 +9,7 @@ __all__ = [
     "MAX_FRAME_BYTES",
     "Balances",
     "Code",
-    "Fields",
+    "DataElements",
     "FrameWriter",
     "Kind",
     "Request",

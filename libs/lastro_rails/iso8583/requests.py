@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lastro_rails.errors import Malformed
-from lastro_rails.iso8583.fields import REAL, Fields, pack
+from lastro_rails.iso8583.elements import REAL, DataElements, pack
 from lastro_rails.iso8583.responses import Balances, Code, Response, response_type, trace_number
 
 _ECHO_TEST = "301"
@@ -150,22 +150,24 @@ class Request(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def decode(cls, message: bytes) -> "Request":
-        return cls.read(Fields(message))
+        return cls.read(DataElements(message))
 
     @classmethod
-    def read(cls, fields: Fields) -> "Request":
+    def read(cls, elements: DataElements) -> "Request":
         """Raises `Unacceptable` with an answer, or `Malformed` for a response, which gets none."""
-        message_type = fields.salvage("t")
+        message_type = elements.get_if_valid("t")
         if message_type and int(message_type[2]) % 2:
             raise Malformed("a response arrived where a request was expected")
         try:
-            fields.require_whole()
-            fields.require("11")
-            return _read(fields, fields.require("t"))
+            elements.require_whole()
+            elements.require("11")
+            return _read(elements, elements.require("t"))
         except Malformed as error:
-            code = error.code if isinstance(error, _Outside) else Code.FORMAT_ERROR
+            code = error.code if isinstance(error, _NotInProfile) else Code.FORMAT_ERROR
             answer_type = response_type(message_type) if message_type else _ADMINISTRATIVE_ADVICE
-            response = Response(answer_type, fields.salvage("37"), trace_number(fields), code)
+            response = Response(
+                answer_type, elements.get_if_valid("37"), trace_number(elements), code
+            )
             raise Unacceptable(str(error), response) from None
 
 
@@ -174,7 +176,7 @@ def _transmission_time(second: int) -> str:
     return f"{datetime.fromtimestamp(second, UTC):%m%d%H%M%S}"
 
 
-class _Outside(Malformed):
+class _NotInProfile(Malformed):
     """Well formed, but not in the profile."""
 
     def __init__(self, reason: str, code: Code = Code.INVALID_TRANSACTION) -> None:
@@ -182,85 +184,88 @@ class _Outside(Malformed):
         self.code = code
 
 
-def _read(fields: Fields, message_type: str) -> Request:
+def _read(elements: DataElements, message_type: str) -> Request:
     stem, is_from_acquirer = message_type[:3], message_type[3] in "01"
     if stem in ("080", "082"):
-        return _read_management(fields, message_type)
-    kind = _READ.get((stem, fields.get("3")[:2]))
+        return _read_management(elements, message_type)
+    kind = _READ.get((stem, elements.get("3")[:2]))
     if kind is None or not is_from_acquirer:
-        raise _Outside("this message type and processing code are not in the profile")
-    if kind is Kind.AUTHORIZATION and not int(fields.require("4")):
+        raise _NotInProfile("this message type and processing code are not in the profile")
+    if kind is Kind.AUTHORIZATION and not int(elements.require("4")):
         kind = Kind.VERIFICATION
 
     # An odd name or code is no reason to turn down what has already happened.
-    detail = fields.get if stem == "010" else fields.salvage
-    name = _UNPRINTABLE.sub(" ", fields.get("43"))
-    number = fields.require("2")
+    detail = elements.get if stem == "010" else elements.get_if_valid
+    name = _UNPRINTABLE.sub(" ", elements.get("43"))
+    number = elements.require("2")
     request = Request(
         kind=kind,
         type=message_type,
-        trace_number=trace_number(fields),
-        retrieval_reference=fields.require("37"),
+        trace_number=trace_number(elements),
+        retrieval_reference=elements.require("37"),
         number=number,
         expiry=detail("14"),
         security_code=detail("48"),
         merchant_name=" ".join(name.replace(number, " ").split()),
         merchant_category=detail("18"),
-        final=fields.salvage("63").upper() != "P",
+        final=elements.get_if_valid("63").upper() != "P",
     )
     match kind:
         case Kind.VERIFICATION | Kind.BALANCE_INQUIRY:
             return request
         case Kind.REVERSAL:
-            return _with_reversal(request, fields)
+            return _with_reversal(request, elements)
         case Kind.AUTHORIZATION_ADVICE:
-            return _with_advice(request, fields)
-    return _with_amount(request, fields)
+            return _with_advice(request, elements)
+    return _with_amount(request, elements)
 
 
-def _read_management(fields: Fields, message_type: str) -> Request:
-    function = fields.require("70")
+def _read_management(elements: DataElements, message_type: str) -> Request:
+    function = elements.require("70")
     if function[0] not in _MANAGEMENT_CLASSES:
-        raise _Outside("this network management code is not in the profile")
+        raise _NotInProfile("this network management code is not in the profile")
     return Request(
         kind=Kind.ECHO if function == _ECHO_TEST else Kind.NETWORK_MANAGEMENT,
         type=message_type,
-        trace_number=trace_number(fields),
-        retrieval_reference=fields.salvage("37"),
+        trace_number=trace_number(elements),
+        retrieval_reference=elements.get_if_valid("37"),
     )
 
 
-def _with_amount(request: Request, fields: Fields) -> Request:
+def _with_amount(request: Request, elements: DataElements) -> Request:
     """For a purchase abroad, the network converts."""
-    if fields.require("49") == REAL:
-        amount_cents, foreign_amount = int(fields.require("4")), 0
-    elif fields.get("51") == REAL:
-        amount_cents, foreign_amount = int(fields.require("6")), int(fields.salvage("4") or 0)
+    if elements.require("49") == REAL:
+        amount_cents, foreign_amount = int(elements.require("4")), 0
+    elif elements.get("51") == REAL:
+        amount_cents, foreign_amount = (
+            int(elements.require("6")),
+            int(elements.get_if_valid("4") or 0),
+        )
     else:
         raise Malformed("neither element 49 nor element 51 says reais")
     if not amount_cents:
-        raise _Outside("the amount is zero", Code.INVALID_AMOUNT)
+        raise _NotInProfile("the amount is zero", Code.INVALID_AMOUNT)
     return replace(request, amount_cents=amount_cents, foreign_amount=foreign_amount)
 
 
-def _with_advice(request: Request, fields: Fields) -> Request:
+def _with_advice(request: Request, elements: DataElements) -> Request:
     """One that does not say how it was answered is taken as approved: a capture may follow."""
     request = replace(
         request,
-        declined=(fields.get("39") or Code.APPROVED) not in _APPROVALS,
-        original_trace_number=fields.salvage("90")[4:10],
+        declined=(elements.get("39") or Code.APPROVED) not in _APPROVALS,
+        original_trace_number=elements.get_if_valid("90")[4:10],
     )
-    return _with_amount(request, fields) if int(fields.require("4")) else request
+    return _with_amount(request, elements) if int(elements.require("4")) else request
 
 
-def _with_reversal(request: Request, fields: Fields) -> Request:
-    original, replacements = fields.require("90"), fields.get("95")
+def _with_reversal(request: Request, elements: DataElements) -> Request:
+    original, replacements = elements.require("90"), elements.get("95")
     if not original.startswith(("010", "012")):
-        raise _Outside("only an authorization is reversed; a capture is refunded")
+        raise _NotInProfile("only an authorization is reversed; a capture is refunded")
     request = replace(request, original_trace_number=original[4:10])
     # Element 95 starts with the purchase's own currency, and goes on with reais.
     transaction_amount = int(replacements[:12] or 0)
-    if fields.get("49") == REAL:
+    if elements.get("49") == REAL:
         return replace(request, remaining_cents=transaction_amount)
     if settlement_cents := int(replacements[12:24].strip() or 0):
         return replace(request, remaining_cents=settlement_cents)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lastro_rails.iso8583.fields import REAL, Fields, pack
+from lastro_rails.iso8583.elements import REAL, DataElements, pack
 
 MAX_CENTS = 10**12 - 1
 _ECHOED = (
@@ -47,7 +47,7 @@ class Response(Struct, frozen=True):
     approval_code: str = ""
     balances: Balances | None = None
 
-    def encode(self, request: Fields | None = None) -> bytes:
+    def encode(self, request: DataElements | None = None) -> bytes:
         """With the elements of `request` that its sender expects back."""
         amounts = enumerate(self.balances or (), start=1)
         return pack(
@@ -64,17 +64,17 @@ class Response(Struct, frozen=True):
 
     @classmethod
     def decode(cls, message: bytes) -> "Response":
-        fields, balances = Fields(message), None
-        if amounts := fields.get("54").replace("C", "+").replace("D", "-"):
+        elements, balances = DataElements(message), None
+        if amounts := elements.get("54").replace("C", "+").replace("D", "-"):
             balances = Balances(int(amounts[7:20]), int(amounts[27:40]))
-        fields.require_whole()
-        match = fields.require("t"), fields.salvage("37"), trace_number(fields)
-        return cls(*match, fields.require("39"), fields.get("38"), balances)
+        elements.require_whole()
+        match = elements.require("t"), elements.get_if_valid("37"), trace_number(elements)
+        return cls(*match, elements.require("39"), elements.get("38"), balances)
 
 
-def trace_number(fields: Fields) -> str:
+def trace_number(elements: DataElements) -> str:
     """Six digits, or empty if the message has none that can be read."""
-    digits = fields.salvage("11")
+    digits = elements.get_if_valid("11")
     return digits and digits.zfill(6)
 
 

@@ -5,16 +5,16 @@ import string
 from datetime import UTC, datetime
 
 from lastro_rails.errors import Malformed
-from lastro_rails.fields import Shape
+from lastro_rails.fields import TextFormat
 
 SPI_ISPB = "00038166"
 
 _TAIL = "[0-9A-Z]{8}[0-9]{4}[01][0-9][0-3][0-9][0-2][0-9][0-5][0-9][a-zA-Z0-9]{11}"
-MESSAGE_ID = Shape("M[0-9A-Z]{8}[a-zA-Z0-9]{23}")
-END_TO_END_ID = Shape(f"E{_TAIL}")
-RETURN_ID = Shape(f"D{_TAIL}")
-OPERATION_ID = Shape(f"[ED]{_TAIL}")
-STR_NUMBER = Shape("[A-Z]{3}[0-9]{4}[01][0-9][0-3][0-9][a-zA-Z0-9]{9}")
+MESSAGE_ID = TextFormat("M[0-9A-Z]{8}[a-zA-Z0-9]{23}")
+END_TO_END_ID = TextFormat(f"E{_TAIL}")
+RETURN_ID = TextFormat(f"D{_TAIL}")
+OPERATION_ID = TextFormat(f"[ED]{_TAIL}")
+STR_NUMBER = TextFormat("[A-Z]{3}[0-9]{4}[01][0-9][0-3][0-9][a-zA-Z0-9]{9}")
 
 _ALPHANUMERIC = ((string.ascii_letters + string.digits) * 5)[:256].encode()
 

@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Self
 
 from lastro_rails.errors import Malformed
-from lastro_rails.fields import Shape, read_optional_time, write_time
+from lastro_rails.fields import TextFormat, read_optional_time, write_time
 from lastro_rails.safe_xml import Element, Fields, escape, tag
 from lastro_rails.spi.body import Body, Header
 
-_SHORT_TEXT = Shape("(?s).{1,35}")
+_SHORT_TEXT = TextFormat("(?s).{1,35}")
 _REFUSAL = Fields(
     reference="RltdRef/Ref",
     reason="Rsn/RjctgPtyRsn",

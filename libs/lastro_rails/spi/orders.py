@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from lastro_rails import fields
 from lastro_rails.errors import Malformed
-from lastro_rails.fields import Shape, read_amount, read_time, write_time
+from lastro_rails.fields import TextFormat, read_amount, read_time, write_time
 from lastro_rails.safe_xml import Element, Fields, TransactionFields, children, escape, tag
 from lastro_rails.spi.body import MEMBER, Body, Header, amount_tag
 from lastro_rails.spi.ids import END_TO_END_ID, OPERATION_ID
 
-TX_ID = Shape("[a-zA-Z0-9]{1,35}")
-_KEY = Shape("(?s).{1,77}")
+TX_ID = TextFormat("[a-zA-Z0-9]{1,35}")
+_KEY = TextFormat("(?s).{1,77}")
 
 
 class Channel(StrEnum):
@@ -76,7 +76,7 @@ class Cash(Struct, frozen=True):
     purchase_cents: int = 0
 
     def __post_init__(self) -> None:
-        Shape("[A-Z]{5}").check(self.agent_kind, "the kind of cash agent")
+        TextFormat("[A-Z]{5}").check(self.agent_kind, "the kind of cash agent")
         fields.ISPB.check(self.facilitator_ispb, "the facilitator's ISPB")
 
 

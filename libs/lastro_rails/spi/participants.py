@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from lastro_rails import fields
 from lastro_rails.errors import Malformed
-from lastro_rails.fields import Shape
+from lastro_rails.fields import TextFormat
 from lastro_rails.safe_xml import Element, Fields, children, escape, tag
 from lastro_rails.spi.body import Body, Header
 from lastro_rails.spi.ids import MESSAGE_ID, OPERATION_ID
@@ -85,7 +85,7 @@ class ParticipantNotice(Body, frozen=True):
     @classmethod
     def from_xml(cls, root: Element) -> Self:
         f = _PARTICIPANT(root)
-        Shape("ENBL|DLTD").check(f["status"], "Sts/Cd")
+        TextFormat("ENBL|DLTD").check(f["status"], "Sts/Cd")
         return cls(enabled=f.pop("status") == "ENBL", direct=f.pop("type") != "IDRT", **f)
 
 
@@ -190,7 +190,7 @@ class IndirectAdvice(Body, frozen=True):
 
     def __post_init__(self) -> None:
         MESSAGE_ID.check(self.request_id, "OrgnlBizInstr")
-        Shape("COMP|QUED|REJT").check(self.status, "Sts")
+        TextFormat("COMP|QUED|REJT").check(self.status, "Sts")
         fields.CODE.check_if_given(self.reason, "the reason code")
         fields.ISPB.check_if_given(self.indirect_ispb, "SysPtyId")
 

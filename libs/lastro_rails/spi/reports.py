@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from lastro_rails import fields
 from lastro_rails.errors import Malformed
-from lastro_rails.fields import Shape, read_amount
+from lastro_rails.fields import TextFormat, read_amount
 from lastro_rails.safe_xml import Element, Fields, children, only_child, tag
 from lastro_rails.spi.body import MEMBER, Body, Header, amount_tag
 from lastro_rails.spi.ids import MESSAGE_ID, OPERATION_ID, STR_NUMBER
 
 UNSOLICITED = "0" * 32
-FILE_HASH = Shape("[0-9A-Fa-f]{64}")
+FILE_HASH = TextFormat("[0-9A-Fa-f]{64}")
 
 _ACCOUNT = "Acct/Id/Othr/Id"
 _LIST = Fields(
@@ -77,7 +77,7 @@ class EntryListNotice(Body, frozen=True):
     @classmethod
     def from_xml(cls, root: Element) -> Self:
         f = _LIST(only_child(root, "Rpt"))
-        Shape("[0-9]{1,15}").check(f["count"], "NbOfNtries")
+        TextFormat("[0-9]{1,15}").check(f["count"], "NbOfNtries")
         return cls(f["query_id"], f["ispb"], int(f["count"]), f["hash"].strip())
 
 
@@ -140,7 +140,7 @@ class Entry(Struct, frozen=True, kw_only=True):
         MESSAGE_ID.check(self.query_id, "Ntfctn/Id")
         if not self.is_liquidity:
             OPERATION_ID.check(self.operation_id, "the entry's id")
-        Shape("[EL][0-9a-zA-Z]{31}").check(self.end_to_end_id, "EndToEndId")
+        TextFormat("[EL][0-9a-zA-Z]{31}").check(self.end_to_end_id, "EndToEndId")
         fields.check_amount(self.amount_cents)
         fields.CODE.check_if_given(self.reason, "AddtlNtryInf")
         fields.ISPB.check(self.ispb, "Acct")
@@ -200,8 +200,8 @@ def _write_entry(e: Entry) -> str:
 
 def _read_entry(element: Element) -> Entry:
     f = _ENTRY(element)
-    Shape("CRDT|DBIT").check(f["side"], "CdtDbtInd")
-    Shape("BOOK|INFO").check(f["status"], "Sts/Cd")
+    TextFormat("CRDT|DBIT").check(f["side"], "CdtDbtInd")
+    TextFormat("BOOK|INFO").check(f["status"], "Sts/Cd")
     own_id = {"RRTN": f["instruction_id"], "NTAV": f["str_number"]}
     return Entry(
         query_id=f["query_id"],

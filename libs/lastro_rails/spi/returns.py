@@ -13,7 +13,7 @@ from lastro_rails.spi.ids import END_TO_END_ID, RETURN_ID
 from lastro_rails.spi.orders import check_count
 
 RETURN_REASONS = ("MD06", "BE08", "FR01", "SL02")
-_PRIORITY = fields.Shape("HIGH|NORM")
+_PRIORITY = fields.TextFormat("HIGH|NORM")
 
 
 class Return(Struct, frozen=True, kw_only=True):

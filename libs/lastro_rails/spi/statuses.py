@@ -20,7 +20,7 @@ SETTLED = "ACSC"
 """Settled, as told to the paying bank."""
 REJECTED = "RJCT"
 
-_STATUS_CODE = fields.Shape(f"{ACCEPTED}|{CREDITED}|{SETTLED}|{REJECTED}")
+_STATUS_CODE = fields.TextFormat(f"{ACCEPTED}|{CREDITED}|{SETTLED}|{REJECTED}")
 
 
 class Status(Struct, frozen=True):

@@ -6,19 +6,19 @@ from lastro.cards.catalog import CARDS
 from lastro_cards.adapters.gateway import Gateway
 from lastro_cards.adapters.issuer import Issuer
 from lastro_cards.adapters.vault import Vault
+from lastro_cards.api.access import AccessChecks
 from lastro_cards.api.commands import SERVICE, Commands
-from lastro_cards.api.people import People
 from lastro_cards.api.reads import Reads
 from lastro_cards.api.reviews import Reviews
 from lastro_cards.api.vault import VAULT_SERVICE, VaultApi
-from lastro_cards.domain.card import WALLET
+from lastro_cards.domain.card import CARD_MODEL
 from lastro_cards.reactions import restores
 from lastro_cards.reactions.closings import Closings
-from lastro_cards.reactions.timeouts import SWEEP_SECONDS, end_overdue_holds
 from lastro_cards.settings import SCHEMAS, CardsSettings
 from lastro_cards.store.index import index
 from lastro_cards.store.queries import Queries
 from lastro_cards.store.repairs import CardsRepairs
+from lastro_cards.workers.timeouts import SWEEP_SECONDS, end_overdue_holds
 from lastro_runtime.service import Service
 
 
@@ -26,19 +26,21 @@ def main() -> None:
     settings = CardsSettings.load()
 
     async def wire(service: Service) -> None:
-        store = await service.open_store(WALLET, SCHEMAS["database_url"], index)
+        store = await service.open_store(CARD_MODEL, SCHEMAS["database_url"], index)
         service.every("overdue", SWEEP_SECONDS, partial(end_overdue_holds, store, service.clock))
         service.recovery.use(CardsRepairs())
         closings = Closings(store, service.bank)
         lost_holds = restores.reactions(store, timedelta(days=settings.hold_days))
-        service.react("closed accounts", ACCOUNTS, store, {**closings.to_ledger, **lost_holds})
+        service.react(
+            "closed accounts", ACCOUNTS, store, {**closings.to_accounts_facts, **lost_holds}
+        )
         service.react("issued cards", CARDS, store, closings.to_own_facts)
 
-        vault, people = Vault(store.database, settings), People(store, service.bank)
-        reads, reviews = Reads(Queries(store), people, service.clock), Reviews(store, service.bank)
-        service.server.add(SERVICE, Commands(store, vault, people), reads, reviews)
+        vault, access = Vault(store.database, settings), AccessChecks(store, service.bank)
+        reads, reviews = Reads(Queries(store), access, service.clock), Reviews(store, service.bank)
+        service.server.add(SERVICE, Commands(store, vault, access), reads, reviews)
         callers = settings.reveal_callers.split()
-        service.server.add(VAULT_SERVICE, VaultApi(store, vault, people, callers))
+        service.server.add(VAULT_SERVICE, VaultApi(store, vault, access, callers))
 
         gateway = Gateway(Issuer(service, store, vault, settings).answer)
         await service.resources.enter_async_context(gateway.listening(settings))

@@ -9,7 +9,7 @@ from time import perf_counter
 from lastro_dev.bench.rig import Report, Rig, percentiles_ms, verify
 from lastro_dev.bench.traffic import NO_TOKEN_BUCKET, Traffic, open_traffic
 from lastro_rails.iso8583 import Code, Kind, Request
-from lastro_sandbox.cards.link import Link
+from lastro_sandbox.cards.connection import GatewayConnection
 
 ENV = NO_TOKEN_BUCKET
 _LOAD = 0.7
@@ -71,7 +71,7 @@ async def _pix(traffic: Traffic) -> Report:
 
 async def _authorizations(traffic: Traffic) -> Report:
     """Straight to the gateway, as a network would send them."""
-    link, serial = Link(traffic.rig.stack.plan.addresses["card_gateway"]), count(1)
+    link, serial = GatewayConnection(traffic.rig.stack.plan.addresses["card_gateway"]), count(1)
 
     async def authorize() -> int:
         _, card = traffic.customers.random.choice(traffic.cards)

@@ -14,7 +14,14 @@ from lastro.errors import Transient
 from lastro.tls import Identity
 from lastro_cards.settings import CardsSettings
 from lastro_rails.errors import Malformed
-from lastro_rails.iso8583 import Fields, FrameWriter, Request, Response, Unacceptable, read_frames
+from lastro_rails.iso8583 import (
+    DataElements,
+    FrameWriter,
+    Request,
+    Response,
+    Unacceptable,
+    read_frames,
+)
 from lastro_runtime.addresses import require_loopback, split_address
 from lastro_runtime.domain import CallContext
 from lastro_runtime.rpc.tls import listener_context
@@ -72,21 +79,21 @@ class Gateway:
             return
         # Or a peer that vanished without hanging up would keep its place for ever.
         stream.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        connection = asyncio.create_task(self._converse(reader, writer))
+        connection = asyncio.create_task(self._serve_connection(reader, writer))
         self._connections.add(connection)
         connection.add_done_callback(self._connections.discard)
         connection.add_done_callback(lambda _: writer.close())
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: FrameWriter) -> None:
+    async def _serve_connection(self, reader: asyncio.StreamReader, writer: FrameWriter) -> None:
         """Whatever ends the reading, what was read before it is still decided and answered."""
         async with asyncio.TaskGroup() as answers:
             with suppress(OSError):
                 try:
                     async for message in read_frames(reader):
-                        fields = Fields(message)
-                        if request := _read(fields, writer):
+                        elements = DataElements(message)
+                        if request := _read(elements, writer):
                             await self._slots.acquire()
-                            task = answers.create_task(self._reply(request, fields, writer))
+                            task = answers.create_task(self._reply(request, elements, writer))
                             task.add_done_callback(lambda _: self._slots.release())
                         if writer.stream.is_closing():
                             break
@@ -94,7 +101,7 @@ class Gateway:
                 except Malformed:
                     _messages("malformed", "none").inc()
 
-    async def _reply(self, request: Request, fields: Fields, writer: FrameWriter) -> None:
+    async def _reply(self, request: Request, elements: DataElements, writer: FrameWriter) -> None:
         clock = asyncio.get_running_loop().time
         started, code = clock(), "none"
         span = tracing.tracer.serve(f"card {request.kind}", CallContext())
@@ -110,19 +117,19 @@ class Gateway:
             logger.exception("a card message failed", kind=request.kind)
         else:
             code = response.code
-            writer.send(response.encode(fields))
+            writer.send(response.encode(elements))
             _answer_seconds(request.kind).observe(clock() - started)
         _messages(request.kind, code).inc()
         if span:
             span.end({"lastro.response_code": str(code)}, failed=code == "none")
 
 
-def _read(fields: Fields, writer: FrameWriter) -> Request | None:
+def _read(elements: DataElements, writer: FrameWriter) -> Request | None:
     try:
-        return Request.read(fields)
+        return Request.read(elements)
     except Unacceptable as error:
         _messages("malformed", error.response.code).inc()
-        writer.send(error.response.encode(fields))
+        writer.send(error.response.encode(elements))
     except Malformed:  # A response. Answering it could start an exchange with no end.
         _messages("malformed", "none").inc()
     return None

@@ -18,11 +18,11 @@ from lastro.cards.v1 import resources_pb2 as resources
 from lastro.errors import LastroError, Refusal, RequestIdReused, Transient
 from lastro_cards.adapters.vault import Vault
 from lastro_cards.domain import authorizations, checks, clearing
-from lastro_cards.domain.card import Card, Order
-from lastro_cards.domain.checks import NO_REASON, Details, Reason
+from lastro_cards.domain.card import Card, CardCommand
+from lastro_cards.domain.checks import NO_REASON, DeclineReason, PresentedDetails
 from lastro_cards.domain.purchase import Remainder
 from lastro_cards.domain.spending import day_of
-from lastro_cards.domain.steps import Charge, step_cause
+from lastro_cards.domain.steps import PurchaseMessage, step_cause
 from lastro_cards.settings import CardsSettings
 from lastro_rails.iso8583 import Balances, Code, Kind, Request, Response
 from lastro_runtime.domain import Record
@@ -58,7 +58,7 @@ class Issuer:
         self._clock = service.clock
         self._accounts = service.bank.with_options(timeout_seconds=seconds).accounts
         self._projection = service.bank.with_options(timeout_seconds=seconds / 2, retry=False)
-        self._patience = timedelta(seconds=seconds)
+        self._timeout = timedelta(seconds=seconds)
         self._validity = timedelta(days=settings.hold_days)
         self._max_staleness = timedelta(seconds=settings.max_balance_staleness_seconds)
         self._allowance_cents = settings.unmatched_refund_allowance_cents
@@ -72,7 +72,7 @@ class Issuer:
         known_token = await self._vault.tokenize(request.number)
         # An unknown number gets a token that was never issued, which says nothing about it.
         token = known_token or derive_token("unknown", request.retrieval_reference.upper())
-        charge = Charge(
+        message = PurchaseMessage(
             token,
             request.reference.upper(),
             request.amount_cents,
@@ -82,25 +82,27 @@ class Issuer:
         try:
             if request.kind in (Kind.CAPTURE, Kind.REFUND):
                 # Its reference is spelt as it will be in the network's file.
-                await self._clear(request, charge._replace(reference=request.reference))
+                await self._clear(request, message._replace(reference=request.reference))
                 return request.answer(Code.APPROVED)
             if not known_token:
                 return request.answer(Code.UNKNOWN_CARD)
             if request.kind in (Kind.BALANCE_INQUIRY, Kind.VERIFICATION):
-                return await self._inquire(request, charge)
+                return await self._inquire(request, message)
             if request.kind is Kind.AUTHORIZATION:
-                return _verdict(request, await self._authorize(request, charge))
-            await self._take_advice(request, charge)
+                return _authorization_response(request, await self._authorize(request, message))
+            await self._record_advice(request, message)
             return request.answer(Code.APPROVED)
         except RequestIdReused:
             return request.answer(Code.DUPLICATE)
 
-    async def _authorize(self, request: Request, charge: Charge) -> Message | None:
-        token, reference = charge.token, charge.reference
-        attempt, card, replayed = await self._attempt(charge, self._details(request, token))
+    async def _authorize(self, request: Request, message: PurchaseMessage) -> Message | None:
+        token, reference = message.token, message.reference
+        attempt, card, replayed = await self._attempt(message, self._details(request, token))
         if not isinstance(attempt, facts.AuthorizationAttempted):
             return attempt
-        if replayed and (known := await self._decide(authorizations.recall(token, reference))):
+        if replayed and (
+            known := await self._decide(authorizations.read_conclusion(token, reference))
+        ):
             return known
         # Asking again after the hold leaves no moment in which a revoked person could place one.
         reason = (
@@ -112,15 +114,17 @@ class Issuer:
             return await self._decide(authorizations.decline(token, reference, reason))
         return await self._decide(authorizations.approve(token, reference, self._validity))
 
-    async def _attempt(self, charge: Charge, details: Details) -> tuple[Message | None, Card, bool]:
+    async def _attempt(
+        self, message: PurchaseMessage, details: PresentedDetails
+    ) -> tuple[Message | None, Card, bool]:
         """Its fact, the card after it, and whether the message is a repeat."""
-        attempt = partial(authorizations.attempt, charge, details, self._patience)
+        attempt = partial(authorizations.attempt, message, details, self._timeout)
         try:
             return await self._decide_and_read(attempt())
         except authorizations.EarlierCardsNeeded as needed:
             return await self._decide_and_read(attempt(needed.tokens))
 
-    async def _check_people(self, card: Card) -> Reason:
+    async def _check_people(self, card: Card) -> DeclineReason:
         if card.delegates <= {self._holders.get(card.account_id)}:
             return NO_REASON
         try:
@@ -132,7 +136,7 @@ class Issuer:
         self._holders[card.account_id] = found.account.holder.tax_id
         return checks.check_people(card, found.account)
 
-    async def _hold(self, attempt: facts.AuthorizationAttempted) -> Reason:
+    async def _hold(self, attempt: facts.AuthorizationAttempted) -> DeclineReason:
         """The client merges concurrent calls into batches."""
         try:
             await self._accounts.place_hold(
@@ -149,30 +153,30 @@ class Issuer:
             return resources.DECLINE_REASON_TIMEOUT
         return NO_REASON
 
-    async def _take_advice(self, request: Request, charge: Charge) -> None:
+    async def _record_advice(self, request: Request, message: PurchaseMessage) -> None:
         """A reversal, or the network's own answer to an authorization."""
         original = request.original_reference.upper()
         if request.kind is Kind.REVERSAL:
             left = Remainder(request.remaining_cents, request.remaining_transaction_amount)
-            order = authorizations.reverse(charge.token, charge.reference, original, left)
-        elif not charge.amount_cents:
+            command = authorizations.reverse(message.token, message.reference, original, left)
+        elif not message.amount_cents:
             return
         elif request.declined:
-            order = authorizations.decline_for_network(charge, original)
+            command = authorizations.decline_for_network(message, original)
         else:
-            order = authorizations.approve_for_network(charge, original, self._validity)
-        await self._decide(order)
+            command = authorizations.approve_for_network(message, original, self._validity)
+        await self._decide(command)
 
-    async def _clear(self, request: Request, charge: Charge) -> None:
-        clear: Callable[[str], Order]
+    async def _clear(self, request: Request, message: PurchaseMessage) -> None:
+        clear: Callable[[str], CardCommand]
         if request.kind is Kind.CAPTURE:
-            clear = partial(clearing.capture, charge=charge, final=request.final)
+            clear = partial(clearing.capture, message=message, final=request.final)
             own_type = facts.PurchaseCaptured.__name__
         else:
-            card, _ = await self._store.read_state(charge.token)
+            card, _ = await self._store.read_state(message.token)
             clear = partial(
                 clearing.refund,
-                charge=charge,
+                message=message,
                 account_id=card.account_id,
                 allowance_cents=self._allowance_cents,
                 # It names a hold, which nobody must be able to place or void beforehand.
@@ -183,16 +187,16 @@ class Issuer:
             await self._decide(clear(clearing.FIRST))
         except RequestIdReused:
             # A refund under its capture's trace number is no repeat, and its money has moved.
-            asked = charge.token, step_cause(clearing.FIRST, charge.reference)
+            asked = message.token, step_cause(clearing.FIRST, message.reference)
             async with self._store.database.connection() as db:
                 first = (await log.find_outcomes(db, [asked])).get(asked)
             if not isinstance(first, Record) or first.type == own_type:
                 raise
             await self._decide(clear(clearing.SECOND))
 
-    async def _inquire(self, request: Request, charge: Charge) -> Response:
-        details = self._details(request, charge.token)
-        failed, card, _ = await self._decide_and_read(checks.inquire(charge, details))
+    async def _inquire(self, request: Request, message: PurchaseMessage) -> Response:
+        details = self._details(request, message.token)
+        failed, card, _ = await self._decide_and_read(checks.inquire(message, details))
         if isinstance(failed, facts.CardCheckFailed):
             return request.answer(CODES[failed.reason])
         reason = checks.check_card(card, day_of(self._clock.now()), details)
@@ -216,15 +220,15 @@ class Issuer:
                 return projected
         return await self._accounts.get_balance(account_id=account_id, consistent=True)
 
-    async def _decide(self, order: Order) -> Message | None:
-        record, _ = await self._store.submit(tracing.tracer.join(order))
+    async def _decide(self, command: CardCommand) -> Message | None:
+        record, _ = await self._store.submit(tracing.tracer.join(command))
         return None if record is None else decode_own(self._store.catalog, record)
 
-    async def _decide_and_read(self, order: Order) -> tuple[Message | None, Card, bool]:
+    async def _decide_and_read(self, command: CardCommand) -> tuple[Message | None, Card, bool]:
         """As `_decide`, with the card as it then is and whether the fact is an earlier one."""
-        token, seen = order.keys[0], list[Card]()
-        read = Order([token], lambda wallet: seen.append(wallet[token]))
-        outcome, reading = await self._store.submit_all([tracing.tracer.join(order), read])
+        token, seen = command.keys[0], list[Card]()
+        read = CardCommand([token], lambda unit: seen.append(unit[token]))
+        outcome, reading = await self._store.submit_all([tracing.tracer.join(command), read])
         if isinstance(outcome, Exception):
             raise outcome
         if isinstance(reading, Exception):
@@ -233,13 +237,15 @@ class Issuer:
         fact = None if record is None else decode_own(self._store.catalog, record)
         return fact, seen[-1], replayed
 
-    def _details(self, request: Request, token: str) -> Details:
+    def _details(self, request: Request, token: str) -> PresentedDetails:
         if not (given := request.security_code):
-            return Details(request.expiry, None)
-        return Details(request.expiry, hmac.compare_digest(given, self._vault.security_code(token)))
+            return PresentedDetails(request.expiry, None)
+        return PresentedDetails(
+            request.expiry, hmac.compare_digest(given, self._vault.security_code(token))
+        )
 
 
-def _verdict(request: Request, fact: Message | None) -> Response:
+def _authorization_response(request: Request, fact: Message | None) -> Response:
     if isinstance(fact, facts.AuthorizationApproved):
         return request.answer(Code.APPROVED, fact.approval_code)
     if isinstance(fact, facts.AuthorizationDeclined):

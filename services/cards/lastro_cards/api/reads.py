@@ -7,38 +7,38 @@ from lastro.cards.references import check_token, purchase_of
 from lastro.cards.v1 import cards_pb2 as pb
 from lastro.cards.v1 import resources_pb2 as resources
 from lastro.ids import resolve_account
-from lastro_cards.api.people import People
+from lastro_cards.api.access import AccessChecks
 from lastro_cards.api.views import card_view, purchase_view
 from lastro_cards.domain.spending import day_of, total_on
-from lastro_cards.store.queries import FIRST_PLACE, LAST_PLACE, Place, Queries
+from lastro_cards.store.queries import FIRST_SORT_KEY, LAST_SORT_KEY, Queries, SortKey
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext
 from lastro_runtime.rpc.paging import decode_token, encode_token, page_size
 
 
 class Reads:
-    def __init__(self, queries: Queries, people: People, clock: Clock) -> None:
+    def __init__(self, queries: Queries, access: AccessChecks, clock: Clock) -> None:
         self._queries = queries
-        self._people = people
+        self._access = access
         self._clock = clock
 
     async def get_card(
         self, request: pb.GetCardRequest, context: CallContext
     ) -> pb.GetCardResponse:
         (card,) = await self._view_cards([check_token(request.card_token)])
-        await self._people.require_reader(card.account_id, context)
+        await self._access.require_reader(card.account_id, context)
         return pb.GetCardResponse(card=card)
 
     async def list_cards(
         self, request: pb.ListCardsRequest, context: CallContext
     ) -> pb.ListCardsResponse:
         account_id, size = resolve_account(request.account_id), page_size(request.page_size)
-        await self._people.require_reader(account_id, context)
-        after = decode_token(request.page_token, Place) if request.page_token else FIRST_PLACE
-        places = await self._queries.find_cards(account_id, after, size + 1)
+        await self._access.require_reader(account_id, context)
+        after = decode_token(request.page_token, SortKey) if request.page_token else FIRST_SORT_KEY
+        sort_keys = await self._queries.find_cards(account_id, after, size + 1)
         return pb.ListCardsResponse(
-            cards=await self._view_cards([place.token for place in places[:size]]),
-            next_page_token=_next_page(places, size),
+            cards=await self._view_cards([sort_key.token for sort_key in sort_keys[:size]]),
+            next_page_token=_next_page(sort_keys, size),
         )
 
     async def get_purchase(
@@ -46,7 +46,7 @@ class Reads:
     ) -> pb.GetPurchaseResponse:
         token = check_token(request.card_token)
         if context.customer:
-            await self._people.require_reader(await self._account_of(token, context), context)
+            await self._access.require_reader(await self._account_of(token, context), context)
         name = token, purchase_of(request.purchase_reference)
         (substream,) = await self._queries.read_purchases([name])
         if not substream:
@@ -57,17 +57,19 @@ class Reads:
         self, request: pb.ListPurchasesRequest, context: CallContext
     ) -> pb.ListPurchasesResponse:
         size = page_size(request.page_size)
-        places = await self._queries.find_purchases(
-            decode_token(request.page_token, Place) if request.page_token else LAST_PLACE,
+        sort_keys = await self._queries.find_purchases(
+            decode_token(request.page_token, SortKey) if request.page_token else LAST_SORT_KEY,
             size + 1,
             await self._accounts_to_search(request, context),
             card_token=request.card_token,
             reference=purchase_of(request.purchase_reference) or request.purchase_reference,
             flagged=request.flagged,
         )
-        substreams = await self._queries.read_purchases([place[1:] for place in places[:size]])
+        substreams = await self._queries.read_purchases(
+            [sort_key[1:] for sort_key in sort_keys[:size]]
+        )
         return pb.ListPurchasesResponse(
-            purchases=map(purchase_view, substreams), next_page_token=_next_page(places, size)
+            purchases=map(purchase_view, substreams), next_page_token=_next_page(sort_keys, size)
         )
 
     async def _accounts_to_search(
@@ -79,8 +81,8 @@ class Reads:
         elif request.card_token:  # The account's index serves its cards too.
             account_id = await self._account_of(check_token(request.card_token), context)
         else:
-            return await self._people.accounts_of_customer(context) if context.customer else None
-        await self._people.require_reader(account_id, context)
+            return await self._access.accounts_of_customer(context) if context.customer else None
+        await self._access.require_reader(account_id, context)
         return [account_id]
 
     async def _account_of(self, token: str, context: CallContext) -> str:
@@ -101,5 +103,5 @@ class Reads:
         return views
 
 
-def _next_page(places: list[Place], size: int) -> str:
-    return encode_token(places[size - 1]) if len(places) > size else ""
+def _next_page(sort_keys: list[SortKey], size: int) -> str:
+    return encode_token(sort_keys[size - 1]) if len(sort_keys) > size else ""

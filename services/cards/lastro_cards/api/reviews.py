@@ -35,8 +35,8 @@ class Reviews:
         response = pb.ListRefundReviewsResponse(reviews=found[:size])
         if len(found) > size:
             last = found[size - 1]
-            place = last.create_time.ToDatetime(UTC), last.review_id
-            response.next_page_token = encode_token(place)
+            sort_key = last.create_time.ToDatetime(UTC), last.review_id
+            response.next_page_token = encode_token(sort_key)
         return response
 
     async def review_refund(
@@ -46,8 +46,8 @@ class Reviews:
         if context.person:
             found = await self._accounts.get_account(account_id=refund.account_id)
             Access.of_account(found.account).require_operator(context.person)
-        order = reviews.review(refund, request.decision, request.reason)
-        record, replayed = await self._store.submit(bind_request_id(order, request, context))
+        command = reviews.review(refund, request.decision, request.reason)
+        record, replayed = await self._store.submit(bind_request_id(command, request, context))
         if record is None:
             raise RuntimeError("a request must record a fact or be refused")
         return pb.ReviewRefundResponse(

@@ -5,7 +5,7 @@ from uuid import uuid4
 from lastro.cards.errors import CardNumberLost, RevealNotAllowed
 from lastro.cards.v1 import cards_pb2 as pb
 from lastro_cards.adapters.vault import Vault
-from lastro_cards.api.people import People
+from lastro_cards.api.access import AccessChecks
 from lastro_cards.domain import lifecycle
 from lastro_cards.domain.card import Card
 from lastro_runtime.domain import INTERNAL, CallContext
@@ -16,11 +16,11 @@ VAULT_SERVICE = pb.DESCRIPTOR.services_by_name["CardVaultService"]
 
 class VaultApi:
     def __init__(
-        self, store: EventStore[Card], vault: Vault, people: People, reveal_callers: list[str]
+        self, store: EventStore[Card], vault: Vault, access: AccessChecks, reveal_callers: list[str]
     ) -> None:
         self._store = store
         self._vault = vault
-        self._people = people
+        self._access = access
         self._reveal_callers = reveal_callers
 
     async def reveal_card(
@@ -29,11 +29,11 @@ class VaultApi:
         if context.caller not in self._reveal_callers:
             raise RevealNotAllowed(caller=context.caller)
         token = request.card_token
-        account = await self._people.account_of_card(token, context, "DEBIT")
+        account = await self._access.account_of_card(token, context, "DEBIT")
         # It takes no request id: a replay would show the number again without a record.
-        order = lifecycle.reveal(token, account)
-        order.cause, order.context = f"{INTERNAL}reveal:{uuid4().hex}", context
-        await self._store.submit(order)
+        command = lifecycle.reveal(token, account)
+        command.cause, command.context = f"{INTERNAL}reveal:{uuid4().hex}", context
+        await self._store.submit(command)
         card, _ = await self._store.read_state(token)
         number = await self._vault.reveal(token)
         if number[-4:] != card.require_issued().last_four:

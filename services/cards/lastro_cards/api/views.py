@@ -64,7 +64,10 @@ def _state(purchase: Purchase, held_cents: int) -> resources.PurchaseState.Value
         (captured, resources.PURCHASE_STATE_CAPTURED),
         (purchase.open_cents, resources.PURCHASE_STATE_PENDING),
         (purchase.expired, resources.PURCHASE_STATE_EXPIRED),
-        (purchase.left_cents or purchase.left_amounts, resources.PURCHASE_STATE_REVERSED),
+        (
+            purchase.remaining_cents or purchase.remaining_foreign_amounts,
+            resources.PURCHASE_STATE_REVERSED,
+        ),
         (True, resources.PURCHASE_STATE_DECLINED),
     )
     return next(state for holds, state in first_that_holds if holds)

@@ -84,9 +84,9 @@ def evolve(card: Card, record: Record, fact: Message) -> Card:
             return replace(card, spending=_spend(card.spending, record, fact))
         case facts.CardIssued():
             card = replace(card, issued=fact, issue_time=record.record_time, limits=fact.limits)
-            return _entrust(replace(card, person=record.person), record, fact)
+            return _with_delegate(replace(card, person=record.person), record, fact)
         case facts.CardRevealed():
-            return _entrust(card, record, fact)
+            return _with_delegate(card, record, fact)
         case facts.RefundAllowanceUsed():
             spending = card.spending.add(day_of(record.record_time), fact.amount_cents)
             return replace(card, spending=spending)
@@ -101,7 +101,7 @@ def evolve(card: Card, record: Record, fact: Message) -> Card:
     return card
 
 
-def _entrust(card: Card, record: Record, fact: facts.CardIssued | facts.CardRevealed) -> Card:
+def _with_delegate(card: Card, record: Record, fact: facts.CardIssued | facts.CardRevealed) -> Card:
     if fact.by_holder or not record.person:
         return card
     return replace(card, delegates=card.delegates | {person_key(record.person)})
@@ -119,9 +119,9 @@ def _spend(spending: Spending, record: Record, fact: Message) -> Spending:
     return spending
 
 
-Wallet = UnitOfWork[Card]
-Order = Command[Card]
-WALLET = Model(
+CardUnitOfWork = UnitOfWork[Card]
+CardCommand = Command[Card]
+CARD_MODEL = Model(
     CARDS,
     Card,
     lambda token: Card(token, resources.CardLimits()),

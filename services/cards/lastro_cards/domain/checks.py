@@ -5,15 +5,23 @@ from typing import NamedTuple, TypeAlias
 from lastro.accounts.v1 import resources_pb2 as accounts
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
-from lastro_cards.domain.card import ACTIVE, CANCELLED, EXPIRED, FROZEN, WRONG_DETAILS, Card, Order
-from lastro_cards.domain.steps import Charge, Step, take_step
+from lastro_cards.domain.card import (
+    ACTIVE,
+    CANCELLED,
+    EXPIRED,
+    FROZEN,
+    WRONG_DETAILS,
+    Card,
+    CardCommand,
+)
+from lastro_cards.domain.steps import PurchaseMessage, Step, step_command
 from lastro_runtime.domain import Access
 
 MAX_WRONG_IN_A_ROW = 5
 MAX_WRONG_IN_ALL = 20
 """Or someone could go on trying between the owner's own purchases."""
 
-Reason: TypeAlias = resources.DeclineReason.ValueType
+DeclineReason: TypeAlias = resources.DeclineReason.ValueType
 NO_REASON = resources.DECLINE_REASON_UNSPECIFIED
 _UNUSABLE = {
     FROZEN: resources.DECLINE_REASON_CARD_FROZEN,
@@ -22,7 +30,7 @@ _UNUSABLE = {
 }
 
 
-class Details(NamedTuple):
+class PresentedDetails(NamedTuple):
     """What a message gives besides the card's number."""
 
     expiry: str
@@ -31,7 +39,7 @@ class Details(NamedTuple):
     """None if it gives no security code."""
 
 
-def check_card(card: Card, day: str, details: Details) -> Reason:
+def check_card(card: Card, day: str, details: PresentedDetails) -> DeclineReason:
     """Why the card cannot be used as presented."""
     if card.issued is None:
         return resources.DECLINE_REASON_UNKNOWN_CARD
@@ -49,24 +57,24 @@ def freeze_if_guessed(step: Step) -> None:
     """After a fact that counts a wrong detail."""
     card = step.card
     if card.wrong_in_a_row >= MAX_WRONG_IN_A_ROW or card.wrong_in_all >= MAX_WRONG_IN_ALL:
-        step.wallet.record(step.token, facts.CardFrozen(after_wrong_details=True))
+        step.unit.record(step.token, facts.CardFrozen(after_wrong_details=True))
 
 
-def inquire(charge: Charge, details: Details) -> Order:
+def inquire(message: PurchaseMessage, details: PresentedDetails) -> CardCommand:
     """For a balance inquiry or a verification. It records a fact only if a detail is wrong."""
 
     def decide(step: Step) -> None:
         if (reason := check_card(step.card, step.today, details)) in WRONG_DETAILS:
             failed = facts.CardCheckFailed(
-                rail_reference=charge.reference, merchant=charge.merchant, reason=reason
+                rail_reference=message.reference, merchant=message.merchant, reason=reason
             )
-            step.wallet.record(step.token, failed)
+            step.unit.record(step.token, failed)
             freeze_if_guessed(step)
 
-    return take_step("inquire", charge.token, charge.reference, decide)
+    return step_command("inquire", message.token, message.reference, decide)
 
 
-def check_people(card: Card, account: accounts.Account) -> Reason:
+def check_people(card: Card, account: accounts.Account) -> DeclineReason:
     """Whoever has had a card's number can spend with it, so each must still have that right."""
     access = Access.of_account(account)
     if all(access.allows(person, accounts.PERMISSION_DEBIT) for person in card.delegates):

@@ -3,8 +3,8 @@
 from lastro.cards.references import derive_token
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
-from lastro_cards.domain.card import Order
-from lastro_cards.domain.steps import Charge, Step, take_step
+from lastro_cards.domain.card import CardCommand
+from lastro_cards.domain.steps import PurchaseMessage, Step, step_command
 
 FIRST = "clear"
 """Names the step of the first capture or refund under a trace number."""
@@ -12,12 +12,12 @@ SECOND = "clear again"
 """Names the step of one of the other kind under the same trace number."""
 
 
-def capture(name: str, charge: Charge, *, final: bool) -> Order:
-    amount_cents = charge.amount_cents
+def capture(name: str, message: PurchaseMessage, *, final: bool) -> CardCommand:
+    amount_cents = message.amount_cents
 
     def decide(step: Step) -> None:
         fact = facts.PurchaseCaptured(
-            amount_cents=amount_cents, merchant=charge.merchant, final=final
+            amount_cents=amount_cents, merchant=message.merchant, final=final
         )
         purchase, uncovered_cents = step.purchase, amount_cents
         for held in purchase.approved:
@@ -38,21 +38,21 @@ def capture(name: str, charge: Charge, *, final: bool) -> Order:
         step.record(fact, -amount_cents)
 
     content = "capture", amount_cents, final
-    return take_step(name, charge.token, charge.reference, decide, content)
+    return step_command(name, message.token, message.reference, decide, content)
 
 
 def refund(
-    name: str, charge: Charge, account_id: str, allowance_cents: int, review_id: str
-) -> Order:
+    name: str, message: PurchaseMessage, account_id: str, allowance_cents: int, review_id: str
+) -> CardCommand:
     """What no capture accounts for is kept unavailable, once past the account's monthly allowance.
 
     The allowance is the account's, or splitting a refund among many cards would get round it.
     """
-    amount_cents = charge.amount_cents
-    allowance_key = derive_token("refund allowance", account_id, beside=charge.token)
+    amount_cents = message.amount_cents
+    allowance_key = derive_token("refund allowance", account_id, beside=message.token)
 
     def decide(step: Step) -> None:
-        fact = facts.PurchaseRefunded(amount_cents=amount_cents, merchant=charge.merchant)
+        fact = facts.PurchaseRefunded(amount_cents=amount_cents, merchant=message.merchant)
         refundable_cents = max(step.purchase.captured_cents - step.purchase.refunded_cents, 0)
         unmatched_cents = max(amount_cents - refundable_cents, 0)
         allowed_cents = 0
@@ -60,7 +60,7 @@ def refund(
             fact.flag = resources.CLEARING_FLAG_UNKNOWN_CARD
         elif unmatched_cents:
             fact.flag = resources.CLEARING_FLAG_REFUND_ABOVE_CAPTURED
-            used_cents = step.wallet[allowance_key].spending.on(step.today).month_cents
+            used_cents = step.unit[allowance_key].spending.on(step.today).month_cents
             if used_cents + unmatched_cents > allowance_cents:
                 fact.unavailable_cents, fact.review_id = unmatched_cents, review_id
             else:
@@ -68,7 +68,7 @@ def refund(
         step.record(fact, amount_cents)
         if allowed_cents:
             used = facts.RefundAllowanceUsed(account_id=account_id, amount_cents=allowed_cents)
-            step.wallet.record(allowance_key, used)
+            step.unit.record(allowance_key, used)
 
     content = "refund", amount_cents
-    return take_step(name, charge.token, charge.reference, decide, content, [allowance_key])
+    return step_command(name, message.token, message.reference, decide, content, [allowance_key])

@@ -14,7 +14,7 @@ from lastro.cards.errors import TooManyReplacements, WrongCardState
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
 from lastro.people import same_person
-from lastro_cards.domain.card import ACTIVE, CANCELLED, EXPIRED, FROZEN, Order, Wallet
+from lastro_cards.domain.card import ACTIVE, CANCELLED, EXPIRED, FROZEN, CardCommand, CardUnitOfWork
 from lastro_cards.domain.spending import day_of
 from lastro_runtime.domain import INTERNAL, Access, CallContext
 
@@ -24,107 +24,111 @@ MAX_REPLACEMENTS_IN_A_MONTH = 100
 
 def issue(
     token: str, account: accounts.Account, last_four: str, limits: resources.CardLimits
-) -> Order:
-    def decide(wallet: Wallet) -> None:
-        _require_spender(wallet, account)
-        _issue(wallet, token, account, last_four, limits, ())
+) -> CardCommand:
+    def decide(unit: CardUnitOfWork) -> None:
+        _require_spender(unit, account)
+        _issue(unit, token, account, last_four, limits, ())
 
-    return Order([token], decide)
+    return CardCommand([token], decide)
 
 
-def replace(token: str, new_token: str, account: accounts.Account, last_four: str) -> Order:
-    def decide(wallet: Wallet) -> None:
-        _require_spender(wallet, account)
-        _require_manager(wallet, token, account)
-        _require_state(wallet, token, ACTIVE, FROZEN, EXPIRED)
-        earlier = token, *wallet[token].earlier_tokens_on(day_of(wallet.now))
+def replace(token: str, new_token: str, account: accounts.Account, last_four: str) -> CardCommand:
+    def decide(unit: CardUnitOfWork) -> None:
+        _require_spender(unit, account)
+        _require_manager(unit, token, account)
+        _require_state(unit, token, ACTIVE, FROZEN, EXPIRED)
+        earlier = token, *unit[token].earlier_tokens_on(day_of(unit.now))
         if len(earlier) > MAX_REPLACEMENTS_IN_A_MONTH:
             raise TooManyReplacements(limit=MAX_REPLACEMENTS_IN_A_MONTH)
-        wallet.record(token, facts.CardCancelled(replacement_card_token=new_token))
-        _issue(wallet, new_token, account, last_four, wallet[token].limits, earlier)
+        unit.record(token, facts.CardCancelled(replacement_card_token=new_token))
+        _issue(unit, new_token, account, last_four, unit[token].limits, earlier)
 
-    return Order([token, new_token], decide)
+    return CardCommand([token, new_token], decide)
 
 
-def freeze(token: str, account: accounts.Account | None) -> Order:
+def freeze(token: str, account: accounts.Account | None) -> CardCommand:
     return _change(token, account, facts.CardFrozen(), ACTIVE)
 
 
-def unfreeze(token: str, account: accounts.Account | None) -> Order:
+def unfreeze(token: str, account: accounts.Account | None) -> CardCommand:
     return _change(token, account, facts.CardUnfrozen(), FROZEN)
 
 
-def set_limits(token: str, account: accounts.Account | None, limits: resources.CardLimits) -> Order:
+def set_limits(
+    token: str, account: accounts.Account | None, limits: resources.CardLimits
+) -> CardCommand:
     return _change(token, account, facts.CardLimitsSet(limits=limits), ACTIVE, FROZEN)
 
 
-def cancel(token: str, account: accounts.Account | None) -> Order:
+def cancel(token: str, account: accounts.Account | None) -> CardCommand:
     return _change(token, account, facts.CardCancelled(), ACTIVE, FROZEN, EXPIRED)
 
 
-def cancel_with_account(token: str) -> Order:
-    return _cancel_unasked(token, "account closed", CallContext("accounts"))
+def cancel_with_account(token: str) -> CardCommand:
+    return _cancel_by_bank(token, "account closed", CallContext("accounts"))
 
 
-def cancel_without_number(token: str) -> Order:
-    return _cancel_unasked(token, "number lost", CallContext("cards"))
+def cancel_without_number(token: str) -> CardCommand:
+    return _cancel_by_bank(token, "number lost", CallContext("cards"))
 
 
-def _cancel_unasked(token: str, why: str, context: CallContext) -> Order:
-    def decide(wallet: Wallet) -> None:
-        if wallet[token].state != CANCELLED:
-            wallet.record(token, facts.CardCancelled())
+def _cancel_by_bank(token: str, why: str, context: CallContext) -> CardCommand:
+    def decide(unit: CardUnitOfWork) -> None:
+        if unit[token].state != CANCELLED:
+            unit.record(token, facts.CardCancelled())
 
-    return Order([token], decide, cause=INTERNAL + why, context=context)
+    return CardCommand([token], decide, cause=INTERNAL + why, context=context)
 
 
-def reveal(token: str, account: accounts.Account) -> Order:
+def reveal(token: str, account: accounts.Account) -> CardCommand:
     """In any state of the card: a merchant asks for an old card's number to refund to it."""
 
-    def decide(wallet: Wallet) -> None:
-        _require_spender(wallet, account)
-        _require_manager(wallet, token, account)
+    def decide(unit: CardUnitOfWork) -> None:
+        _require_spender(unit, account)
+        _require_manager(unit, token, account)
         if account.state == accounts.ACCOUNT_STATE_CLOSED:
             raise account_errors.AccountClosed(account_id=account.account_id)
-        wallet.record(token, facts.CardRevealed(by_holder=_is_holder(wallet, account)))
+        unit.record(token, facts.CardRevealed(by_holder=_is_holder(unit, account)))
 
-    return Order([token], decide)
+    return CardCommand([token], decide)
 
 
-def _change(token: str, account: accounts.Account | None, fact: Message, *allowed: int) -> Order:
-    def decide(wallet: Wallet) -> None:
+def _change(
+    token: str, account: accounts.Account | None, fact: Message, *allowed: int
+) -> CardCommand:
+    def decide(unit: CardUnitOfWork) -> None:
         if account:
-            _require_manager(wallet, token, account)
-        _require_state(wallet, token, *allowed)
-        wallet.record(token, fact)
+            _require_manager(unit, token, account)
+        _require_state(unit, token, *allowed)
+        unit.record(token, fact)
 
-    return Order([token], decide)
-
-
-def _require_spender(wallet: Wallet, account: accounts.Account) -> None:
-    Access.of_account(account).require_permission(wallet.context.person, accounts.PERMISSION_DEBIT)
+    return CardCommand([token], decide)
 
 
-def _require_manager(wallet: Wallet, token: str, account: accounts.Account) -> None:
+def _require_spender(unit: CardUnitOfWork, account: accounts.Account) -> None:
+    Access.of_account(account).require_permission(unit.context.person, accounts.PERMISSION_DEBIT)
+
+
+def _require_manager(unit: CardUnitOfWork, token: str, account: accounts.Account) -> None:
     """Whoever may spend also manages the cards that they issued."""
-    access, person = Access.of_account(account), wallet.context.person
-    is_own = same_person(wallet[token].person, person)
+    access, person = Access.of_account(account), unit.context.person
+    is_own = same_person(unit[token].person, person)
     if not (is_own and access.allows(person, accounts.PERMISSION_DEBIT)):
         access.require_permission(person, accounts.PERMISSION_MANAGE)
 
 
-def _is_holder(wallet: Wallet, account: accounts.Account) -> bool:
-    return same_person(wallet.context.person, account.holder.tax_id)
+def _is_holder(unit: CardUnitOfWork, account: accounts.Account) -> bool:
+    return same_person(unit.context.person, account.holder.tax_id)
 
 
-def _require_state(wallet: Wallet, token: str, *allowed: int) -> None:
-    if (state := wallet[token].state_on(day_of(wallet.now))) not in allowed:
+def _require_state(unit: CardUnitOfWork, token: str, *allowed: int) -> None:
+    if (state := unit[token].state_on(day_of(unit.now))) not in allowed:
         name = resources.CardState.Name(state).removeprefix("CARD_STATE_").lower()
         raise WrongCardState(card_token=token, state=name)
 
 
 def _issue(
-    wallet: Wallet,
+    unit: CardUnitOfWork,
     token: str,
     account: accounts.Account,
     last_four: str,
@@ -137,7 +141,7 @@ def _issue(
         raise account_errors.AccountClosed(account_id=account.account_id)
     if account.state == accounts.ACCOUNT_STATE_BLOCKED:
         raise account_errors.AccountBlocked(account_id=account.account_id)
-    on_credit, today = account.kind == accounts.ACCOUNT_KIND_CREDIT, day_of(wallet.now)
+    on_credit, today = account.kind == accounts.ACCOUNT_KIND_CREDIT, day_of(unit.now)
     issued = facts.CardIssued(
         account_id=account.account_id,
         kind=resources.CARD_KIND_CREDIT if on_credit else resources.CARD_KIND_DEBIT,
@@ -146,6 +150,6 @@ def _issue(
         limits=limits,
         replaces_card_token=earlier_tokens[0] if earlier_tokens else "",
         earlier_card_tokens=earlier_tokens,
-        by_holder=_is_holder(wallet, account),
+        by_holder=_is_holder(unit, account),
     )
-    wallet.record(token, issued)
+    unit.record(token, issued)

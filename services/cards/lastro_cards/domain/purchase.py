@@ -58,9 +58,9 @@ class Remainder(Struct, frozen=True, array_like=True):
 class Purchase(Struct, frozen=True, array_like=True):
     authorizations: dict[str, Authorization] = {}
     """Those that hold money or may, oldest first, by rail reference."""
-    left_cents: dict[str, int] = {}
+    remaining_cents: dict[str, int] = {}
     """The least that reversals have left of each authorization, arrived or not."""
-    left_amounts: dict[str, int] = {}
+    remaining_foreign_amounts: dict[str, int] = {}
     """The same, from reversals that gave only the purchase's currency."""
     stand_ins: dict[str, str] = {}
     """For each message that the network answered itself, the authorization that came of it."""
@@ -84,7 +84,9 @@ class Purchase(Struct, frozen=True, array_like=True):
         return len(self.authorizations) >= MAX_OPEN_AUTHORIZATIONS
 
     def is_over_for(self, reference: str) -> bool:
-        return self.closed or self.left_cents.get(reference) == 0 or reference in self.stand_ins
+        return (
+            self.closed or self.remaining_cents.get(reference) == 0 or reference in self.stand_ins
+        )
 
     def find_held(self, reference: str) -> Authorization | None:
         """The approved authorization that a later message means by this reference."""
@@ -95,10 +97,10 @@ class Purchase(Struct, frozen=True, array_like=True):
         """What the reversals that came before its approval leave of an authorization."""
         cents = [attempt.amount_cents]
         for name in _names_of(attempt):
-            if name in self.left_cents:
-                cents.append(self.left_cents[name])
-            if name in self.left_amounts:
-                cents.append(Remainder(0, self.left_amounts[name]).cents_of(attempt))
+            if name in self.remaining_cents:
+                cents.append(self.remaining_cents[name])
+            if name in self.remaining_foreign_amounts:
+                cents.append(Remainder(0, self.remaining_foreign_amounts[name]).cents_of(attempt))
         return min(cents)
 
 
@@ -151,8 +153,12 @@ def _with_reversal(purchase: Purchase, fact: facts.AuthorizationReversed) -> Pur
         return _remember(left, {original: min(amount, left.get(original, amount))})
 
     if amount := fact.remaining_transaction_amount:
-        return replace(purchase, left_amounts=lowered(purchase.left_amounts, amount))
-    return replace(purchase, left_cents=lowered(purchase.left_cents, fact.remaining_cents))
+        return replace(
+            purchase, remaining_foreign_amounts=lowered(purchase.remaining_foreign_amounts, amount)
+        )
+    return replace(
+        purchase, remaining_cents=lowered(purchase.remaining_cents, fact.remaining_cents)
+    )
 
 
 def _without(purchase: Purchase, parts: Iterable[facts.HoldPart], *, used: bool) -> Purchase:

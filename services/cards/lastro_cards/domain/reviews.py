@@ -3,16 +3,16 @@
 from lastro.cards.errors import RefundAlreadyReviewed
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
-from lastro_cards.domain.card import REVIEW, Order, Review, Wallet
+from lastro_cards.domain.card import REVIEW, CardCommand, CardUnitOfWork, Review
 
 
 def review(
     refund: resources.RefundReview, decision: resources.RefundDecision.ValueType, reason: str
-) -> Order:
+) -> CardCommand:
     token, subject = refund.card_token, REVIEW + refund.review_id
 
-    def decide(wallet: Wallet) -> None:
-        if wallet.summary(token, subject, Review).decided:
+    def decide(unit: CardUnitOfWork) -> None:
+        if unit.summary(token, subject, Review).decided:
             raise RefundAlreadyReviewed(review_id=refund.review_id)
         reviewed = facts.RefundReviewed(
             account_id=refund.account_id,
@@ -22,6 +22,6 @@ def review(
             decision=decision,
             reason=reason,
         )
-        wallet.record(token, reviewed, subject=subject)
+        unit.record(token, reviewed, subject=subject)
 
-    return Order([token], decide, [(token, subject)])
+    return CardCommand([token], decide, [(token, subject)])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lastro.cards.references import purchase_of
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1.resources_pb2 import Merchant
-from lastro_cards.domain.card import Card, Order, Wallet
+from lastro_cards.domain.card import Card, CardCommand, CardUnitOfWork
 from lastro_cards.domain.purchase import Purchase
 from lastro_cards.domain.spending import day_of
 from lastro_runtime.domain import INTERNAL, CallContext
@@ -24,7 +24,7 @@ PurchaseFact = (
 )
 
 
-class Charge(NamedTuple):
+class PurchaseMessage(NamedTuple):
     """One message of the network, with a token in place of the card's number."""
 
     token: str
@@ -36,51 +36,49 @@ class Charge(NamedTuple):
 
 
 class Step(NamedTuple):
-    wallet: Wallet
+    unit: CardUnitOfWork
     token: str
     reference: str
     subject: str
 
     @property
     def card(self) -> Card:
-        return self.wallet[self.token]
+        return self.unit[self.token]
 
     @property
     def purchase(self) -> Purchase:
-        return self.wallet.summary(self.token, self.subject, Purchase)
+        return self.unit.summary(self.token, self.subject, Purchase)
 
     @property
     def today(self) -> str:
-        return day_of(self.wallet.now)
+        return day_of(self.unit.now)
 
     def record(self, fact: PurchaseFact, balance_change_cents: int = 0) -> None:
         fact.account_id = self.card.account_id
         fact.rail_reference = fact.rail_reference or self.reference
-        self.wallet.record(
-            self.token, fact, subject=self.subject, amount_cents=balance_change_cents
-        )
+        self.unit.record(self.token, fact, subject=self.subject, amount_cents=balance_change_cents)
 
 
 def step_cause(name: str, reference: str) -> str:
     return f"{INTERNAL}{name}:{reference.upper()}"
 
 
-def take_step(
+def step_command(
     name: str,
     token: str,
     reference: str,
     decide: Callable[[Step], None],
     content: tuple[object, ...] = (),
     other_keys: Sequence[str] = (),
-) -> Order:
+) -> CardCommand:
     """It takes effect once per message, however often and wherever that is delivered.
 
     `content` tells a repeat from another message.
     """
     subject = purchase_of(reference)
-    return Order(
+    return CardCommand(
         [token, *other_keys],
-        lambda wallet: decide(Step(wallet, token, reference, subject)),
+        lambda unit: decide(Step(unit, token, reference, subject)),
         [(token, subject)],
         step_cause(name, reference),
         sha256(" ".join(map(str, content)).encode()).digest()[:8],

@@ -1,1 +1,1 @@
-"""What cards does unasked: when time passes, and when an account closes."""
+"""What cards does about facts: those of accounts, and its own."""

@@ -7,8 +7,8 @@ from lastro.accounts.v1.resources_pb2 import ACCOUNT_STATE_CLOSED
 from lastro.bank import Bank
 from lastro.cards.v1.facts_pb2 import CardIssued
 from lastro_cards.domain import lifecycle
-from lastro_cards.domain.card import Card, Order
-from lastro_cards.store.queries import FIRST_PLACE, Queries
+from lastro_cards.domain.card import Card, CardCommand
+from lastro_cards.store.queries import FIRST_SORT_KEY, Queries
 from lastro_runtime.consumers.reactor import Reactions
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.store import EventStore
@@ -22,21 +22,21 @@ class Closings:
         self._store = store
         self._accounts = bank.accounts
         self._lookups = asyncio.Semaphore(_MAX_LOOKUPS_AT_ONCE)
-        self.to_ledger: Reactions[Card] = {AccountClosed: self._cancel_cards}
+        self.to_accounts_facts: Reactions[Card] = {AccountClosed: self._cancel_cards}
         self.to_own_facts: Reactions[Card] = {CardIssued: self._cancel_if_closed}
 
     async def _cancel_cards(self, record: Record, _: AccountClosed) -> None:
         """Each card is a command of its own, since any of them may have been cancelled already."""
-        after = FIRST_PLACE
+        after = FIRST_SORT_KEY
         async with self._lookups:
             while cards := await Queries(self._store).find_cards(record.key, after, _PAGE_SIZE):
-                orders = [lifecycle.cancel_with_account(card.token) for card in cards]
-                for outcome in await self._store.submit_all(orders):
+                commands = [lifecycle.cancel_with_account(card.token) for card in cards]
+                for outcome in await self._store.submit_all(commands):
                     if isinstance(outcome, Exception):
                         raise outcome
                 after = cards[-1]
 
-    async def _cancel_if_closed(self, record: Record, fact: CardIssued) -> Order | None:
+    async def _cancel_if_closed(self, record: Record, fact: CardIssued) -> CardCommand | None:
         """For a card that was issued while its account was closing, and so was not in that list."""
         async with self._lookups:
             account = (await self._accounts.get_account(account_id=fact.account_id)).account

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from google.protobuf.message import Message
 
-from lastro_cards.domain.card import Card, Order, Wallet
+from lastro_cards.domain.card import Card, CardCommand, CardUnitOfWork
 from lastro_runtime.domain import EPOCH, Record
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.cache import decode_own
@@ -14,7 +14,7 @@ from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.rpc.paging import Text
 
 
-class Place(NamedTuple):
+class SortKey(NamedTuple):
     """Of a card or a purchase, in its list."""
 
     time: datetime
@@ -22,15 +22,15 @@ class Place(NamedTuple):
     reference: Text = ""
 
 
-FIRST_PLACE = Place(EPOCH, "")
-LAST_PLACE = Place(datetime(9999, 1, 1, tzinfo=UTC), "")
+FIRST_SORT_KEY = SortKey(EPOCH, "")
+LAST_SORT_KEY = SortKey(datetime(9999, 1, 1, tzinfo=UTC), "")
 
 
 class Queries:
     def __init__(self, store: EventStore[Card]) -> None:
         self._store = store
 
-    async def find_cards(self, account_id: str, after: Place, limit: int) -> list[Place]:
+    async def find_cards(self, account_id: str, after: SortKey, limit: int) -> list[SortKey]:
         rows = await self._store.database.fetch(
             """SELECT issue_time, card_token FROM cards
                WHERE account_id = $1 AND (issue_time, card_token) > ($2, $3)
@@ -39,22 +39,22 @@ class Queries:
             *after[:2],
             limit,
         )
-        return [Place(*row) for row in rows]
+        return [SortKey(*row) for row in rows]
 
     async def read_cards(self, tokens: Sequence[str]) -> list[tuple[Card, int]]:
         """With their versions."""
         cards: list[tuple[Card, int]] = []
 
-        def read(wallet: Wallet) -> None:
-            cards[:] = [(wallet[token], wallet.version(token)) for token in tokens]
+        def read(unit: CardUnitOfWork) -> None:
+            cards[:] = [(unit[token], unit.version(token)) for token in tokens]
 
         if tokens:
-            await self._store.submit(Order(tokens, read))
+            await self._store.submit(CardCommand(tokens, read))
         return cards
 
     async def find_purchases(
-        self, before: Place, limit: int, account_ids: Sequence[str] | None, **equal: str | bool
-    ) -> list[Place]:
+        self, before: SortKey, limit: int, account_ids: Sequence[str] | None, **equal: str | bool
+    ) -> list[SortKey]:
         """Of these accounts, or of all. Each keyword that has a value filters on its column."""
         filters: dict[str, object] = {f"{name} = ${{}}": v for name, v in equal.items() if v}
         if account_ids is not None and len(account_ids) == 1:  # Only this walks its index in order.
@@ -70,7 +70,7 @@ class Queries:
             limit,
             *filters.values(),
         )
-        return [Place(*row) for row in rows]
+        return [SortKey(*row) for row in rows]
 
     async def read_purchases(
         self, names: Sequence[tuple[str, str]]

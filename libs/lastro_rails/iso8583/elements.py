@@ -40,7 +40,7 @@ _SHAPES = {
 }
 
 
-class Fields:
+class DataElements:
     """Not a dict, so that printing one shows no card number."""
 
     def __init__(self, message: bytes) -> None:
@@ -73,7 +73,7 @@ class Fields:
             raise Malformed(f"element {element} is not in its format")
         return value
 
-    def salvage(self, element: str) -> str:
+    def get_if_valid(self, element: str) -> str:
         """Empty if it is not in its format."""
         try:
             return self.get(element)

@@ -14,7 +14,7 @@ from lastro_runtime.eventstore.store import EventStore
 MAX_ACCOUNTS_IN_A_LIST = 100
 
 
-class People:
+class AccessChecks:
     def __init__(self, store: EventStore[Card], bank: Bank) -> None:
         self._store = store
         self._bank = bank

@@ -10,7 +10,7 @@ from lastro_rails.iso8583 import FrameWriter, Request, Response, read_frames
 from lastro_runtime.addresses import split_address
 
 
-class Link:
+class GatewayConnection:
     def __init__(self, address: str, tls: ssl.SSLContext | None = None) -> None:
         self._address = address
         self._tls = tls

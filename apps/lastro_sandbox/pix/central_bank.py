@@ -11,9 +11,9 @@ from typing import NamedTuple, TypeVar
 from lastro_rails import spi, unconfirmed
 from lastro_rails.certificates import CertificateStore, Signer
 from lastro_sandbox.pix.books import Books, milliseconds
-from lastro_sandbox.pix.faults import Weather
+from lastro_sandbox.pix.faults import FaultInjector
 from lastro_sandbox.pix.keys import Keys
-from lastro_sandbox.pix.mailboxes import Letter, Mailboxes
+from lastro_sandbox.pix.outboxes import Outboxes, QueuedMessage
 from lastro_sandbox.pix.settings import PixSettings
 from lastro_sandbox.sandbox import Sandbox
 from lastro_sandbox.store import Store
@@ -21,14 +21,14 @@ from lastro_sandbox.store import Store
 T = TypeVar("T")
 
 
-class Address(NamedTuple):
+class Destination(NamedTuple):
     ispb: str
     channel: spi.Channel
     delays: tuple[float, ...] = (0,)
     """Seconds until each copy may be read."""
 
 
-class Central:
+class CentralBank:
     def __init__(self, sandbox: Sandbox, settings: PixSettings, store: Store) -> None:
         keys = Keys(settings.spi_keys_dir)
         self.settings = settings
@@ -38,53 +38,55 @@ class Central:
         self.files = sandbox.settings.data_dir / "entry-lists"
         self.signer = Signer(keys.key_file(spi.SPI_ISPB))
         self.certificates = CertificateStore(keys.trusted)
-        self.weather = Weather(self.time_scale)
-        self.mailboxes = Mailboxes(unconfirmed.STREAM_IDLE_SECONDS * self.time_scale)
+        self.injector = FaultInjector(self.time_scale)
+        self.outboxes = Outboxes(unconfirmed.STREAM_IDLE_SECONDS * self.time_scale)
 
     def is_participant(self, ispb: str) -> bool:
         return ispb != spi.SPI_ISPB and bool(self.certificates.of(ispb))
 
-    async def turn(self, work: Callable[["Turn"], T]) -> T:
+    async def commit(self, work: Callable[["UnitOfWork"], T]) -> T:
         """What `work` books and what it says are committed together, and only then delivered."""
 
-        def unit(db: sqlite3.Connection) -> tuple[T, list[Letter]]:
-            turn = Turn(self, db)
-            return work(turn), turn.close()
+        def run(db: sqlite3.Connection) -> tuple[T, list[QueuedMessage]]:
+            unit = UnitOfWork(self, db)
+            return work(unit), unit.close()
 
-        def deliver(done: tuple[T, list[Letter]]) -> None:
-            self.mailboxes.post(done[1], milliseconds(self.clock.now()))
+        def deliver(done: tuple[T, list[QueuedMessage]]) -> None:
+            self.outboxes.post(done[1], milliseconds(self.clock.now()))
 
-        return (await self.store.run(unit, deliver))[0]
+        return (await self.store.run(run, deliver))[0]
 
 
-class Turn:
-    def __init__(self, central: Central, db: sqlite3.Connection) -> None:
-        now = central.clock.now()
-        self.central = central
+class UnitOfWork:
+    def __init__(self, central_bank: CentralBank, db: sqlite3.Connection) -> None:
+        now = central_bank.clock.now()
+        self.central_bank = central_bank
         self.db = db
         self.now: datetime = now.replace(microsecond=now.microsecond // 1000 * 1000)
-        self.books = Books(db, central.settings.opening_balance_cents)
-        self.transfers: dict[tuple[Address, spi.ServiceLevel], list[spi.Transfer]] = defaultdict(
-            list
+        self.books = Books(db, central_bank.settings.opening_balance_cents)
+        self.transfers: dict[tuple[Destination, spi.ServiceLevel], list[spi.Transfer]] = (
+            defaultdict(list)
         )
-        self.returns: dict[Address, list[spi.Return]] = defaultdict(list)
-        self.statuses: dict[Address, list[spi.Status]] = defaultdict(list)
+        self.returns: dict[Destination, list[spi.Return]] = defaultdict(list)
+        self.statuses: dict[Destination, list[spi.Status]] = defaultdict(list)
         """These three are gathered, to leave in as few messages as the scheme allows."""
-        self._letters: list[Letter] = []
+        self._queued: list[QueuedMessage] = []
 
-    def say(self, to: Address, body: spi.Body, version: str | None = None) -> None:
+    def send(self, to: Destination, body: spi.Body, version: str | None = None) -> None:
         header = spi.Header.new(spi.SPI_ISPB, self.now, to.ispb)
-        raw = spi.write(body, header, self.central.signer, version)
-        self.post(to, raw, body.KIND, header.message_id)
+        raw = spi.write(body, header, self.central_bank.signer, version)
+        self.send_raw(to, raw, body.KIND, header.message_id)
 
-    def refuse(self, to: Address, reference: str, reason: str, why: str, data: str = "") -> None:
-        self.say(to, spi.MessageRefusal(reference, reason, why, data, self.now))
+    def refuse(
+        self, to: Destination, reference: str, reason: str, why: str, data: str = ""
+    ) -> None:
+        self.send(to, spi.MessageRefusal(reference, reason, why, data, self.now))
 
-    def post(self, to: Address, raw: bytes, kind: str = "", message_id: str = "") -> None:
+    def send_raw(self, to: Destination, raw: bytes, kind: str = "", message_id: str = "") -> None:
         message = self.archive(spi.SPI_ISPB, kind, message_id, raw)
         for planned_seconds in to.delays:
             resource_id = new_resource_id()
-            for chance_seconds in self.central.weather.delays(kind, "to_bank"):
+            for chance_seconds in self.central_bank.injector.delays(kind, "to_bank"):
                 seconds = planned_seconds + chance_seconds
                 # What is due at once must stay so when a test sets the clock back.
                 due = milliseconds(self.now) + round(seconds * 1000) if seconds else 0
@@ -92,24 +94,24 @@ class Turn:
                 stored = self.db.execute(
                     "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", (message, *row, due)
                 )
-                self._letters.append(Letter(due, stored.lastrowid or 0, *row, raw))
+                self._queued.append(QueuedMessage(due, stored.lastrowid or 0, *row, raw))
 
     def archive(self, sender: str, kind: str, message_id: str, raw: bytes) -> int | None:
         row = (sender, kind, message_id, raw)
         return self.db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
 
-    def close(self) -> list[Letter]:
+    def close(self) -> list[QueuedMessage]:
         for (to, level), transfers in self.transfers.items():
             for some_transfers in _split(transfers, level.max_transfers):
-                self.say(to, spi.PaymentOrder(some_transfers, level))
+                self.send(to, spi.PaymentOrder(some_transfers, level))
         for to, returns in self.returns.items():
             for some_returns in _split(returns, unconfirmed.MAX_RETURNS):
-                self.say(to, spi.ReturnOrder(some_returns))
+                self.send(to, spi.ReturnOrder(some_returns))
         for to, statuses in self.statuses.items():
             for some_statuses in _split(statuses, unconfirmed.MAX_STATUSES):
-                self.say(to, spi.StatusReport(some_statuses))
+                self.send(to, spi.StatusReport(some_statuses))
         self.books.close()
-        return self._letters
+        return self._queued
 
 
 def new_resource_id() -> str:

@@ -3,7 +3,7 @@
 from lastro.cards.references import split_hold_reference
 from lastro.cards.v1.resources_pb2 import DECLINE_REASON_TIMEOUT
 from lastro_cards.domain import authorizations
-from lastro_cards.domain.card import Card, Order
+from lastro_cards.domain.card import Card, CardCommand
 from lastro_cards.store.queries import Queries
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext
@@ -16,16 +16,16 @@ _SWEEP_SIZE = 1000
 async def end_overdue_holds(store: EventStore[Card], clock: Clock) -> None:
     """Declines attempts that a crash left undecided, and expires holds that went unused."""
     while overdue := await Queries(store).find_overdue_holds(clock.now(), _SWEEP_SIZE):
-        for outcome in await store.submit_all([_give_up(*hold) for hold in overdue]):
+        for outcome in await store.submit_all([_end_hold(*hold) for hold in overdue]):
             if isinstance(outcome, Exception):
                 raise outcome
 
 
-def _give_up(hold_reference: str, approved: bool) -> Order:
+def _end_hold(hold_reference: str, approved: bool) -> CardCommand:
     token, reference = split_hold_reference(hold_reference)
     if approved:
-        order = authorizations.expire(token, reference)
+        command = authorizations.expire(token, reference)
     else:
-        order = authorizations.decline(token, reference, DECLINE_REASON_TIMEOUT)
-    order.context = CallContext("cards")
-    return order
+        command = authorizations.decline(token, reference, DECLINE_REASON_TIMEOUT)
+    command.context = CallContext("cards")
+    return command

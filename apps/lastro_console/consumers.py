@@ -18,7 +18,7 @@ Progress = Mapping[str, GetProgressResponse | Missing]
 
 
 @dataclass(frozen=True)
-class Reader:
+class ConsumerLag:
     service: str
     progress: ConsumerProgress
     lags: list[int] | None
@@ -58,7 +58,7 @@ def halted_on(progress: GetProgressResponse | Missing) -> list[str]:
     return [each.producer for each in progress.consumers if each.halt_reason] if progress else []
 
 
-def readers_of(progress: Progress) -> list[Reader]:
+def lags_of(progress: Progress) -> list[ConsumerLag]:
     def lags(consumer: ConsumerProgress) -> list[int] | None:
         if not (producer := progress.get(consumer.producer)):
             return None
@@ -66,7 +66,7 @@ def readers_of(progress: Progress) -> list[Reader]:
         return [max(head - position, 0) if position >= 0 else 0 for head, position in pairs]
 
     return [
-        Reader(service, consumer, lags(consumer))
+        ConsumerLag(service, consumer, lags(consumer))
         for service, answer in progress.items()
         if answer
         for consumer in answer.consumers

@@ -11,9 +11,9 @@ from lastro.brasilia import parse_date
 from lastro.money import format_reais
 from lastro.payments.reasons import explain
 from lastro.tax_ids import mask_tax_id, mask_tax_ids_in
-from lastro_console import formats, privacy, standing
+from lastro_console import formats, payment_status, privacy
 from lastro_console.answers import Missing
-from lastro_console.flow import ShardLoad
+from lastro_console.consumers import ShardLoad
 from lastro_console.settings import ConsoleSettings
 from lastro_console.timeline import MAX_STEPS
 
@@ -39,13 +39,13 @@ _TEMPLATES.filters |= {
     "text": privacy.text,
     "masked": mask_tax_ids_in,
     "tax_id": mask_tax_id,
-    "tone": standing.tone,
+    "tone": payment_status.tone,
     "explain": explain,
 }
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     request: web.Request
     bank: Bank
     """Acts for the person who is looking."""
@@ -57,11 +57,11 @@ class Visit:
     def id(self) -> str:
         return self.request.match_info["id"]
 
-    def asked(self, name: str) -> str:
+    def query_text(self, name: str) -> str:
         return self.request.query.get(name, "").strip()
 
-    def asked_day(self, name: str) -> date | None:
-        return parse_date(self.asked(name)) if self.asked(name) else None
+    def query_date(self, name: str) -> date | None:
+        return parse_date(self.query_text(name)) if self.query_text(name) else None
 
     def page_link(self, token: str, name: str = "page") -> str:
         """This list, with its filters, from another place."""
@@ -69,5 +69,5 @@ class Visit:
 
     def render(self, template: str, *, status: int = 200, **values: object) -> web.Response:
         page = _TEMPLATES.get_template(f"{template}.html")
-        html = page.render(visit=self, now=self.now, status=status, **values)
+        html = page.render(context=self, now=self.now, status=status, **values)
         return web.Response(text=html, status=status, content_type="text/html")

@@ -23,8 +23,8 @@ def tone(state: str) -> str:
 
 
 @dataclass(frozen=True)
-class Standing:
-    places: tuple[int, ...]
+class PaymentStatus:
+    stops: tuple[int, ...]
     """Which stops of its route may have the money."""
     headline: str
     explanation: str
@@ -37,99 +37,99 @@ _WAIT = ("Seu pagamento de {amount} está em andamento. Não pague de novo.",
          "Your payment of {amount} is under way. Do not pay again.")
 _COMING = ("Um pagamento de {amount} está a caminho e será creditado quando for confirmado.",
            "A payment of {amount} is on its way, and will be credited once confirmed.")
-_UNHELD = Standing((START,), "Still in the customer's account",
+_UNHELD = PaymentStatus((START,), "Still in the customer's account",
                    "The ledger has yet to confirm the hold. Nothing has been sent.", *_WAIT)
-_UNSETTLED = Standing((START,), "Still at the payer's bank",
+_UNSETTLED = PaymentStatus((START,), "Still at the payer's bank",
                       "The order has arrived. Nothing is credited until it settles.", *_COMING)
 _OUT = {
     states.INITIATED: _UNHELD,
     states.VALIDATED: _UNHELD,
-    states.SCHEDULED: Standing(
+    states.SCHEDULED: PaymentStatus(
         (START,), "Still in the customer's account", "It waits for its time. Nothing is held.",
         "Seu pagamento de {amount} está agendado. Tenha saldo na data.",
         "Your payment of {amount} is scheduled. Keep enough in the account for that day."),
-    states.CANCELLED: Standing(
+    states.CANCELLED: PaymentStatus(
         (START,), "In the customer's account", "It was called off before it ran.",
         "O agendamento foi cancelado. Nada foi debitado.",
         "The scheduled payment was cancelled. Nothing was debited."),
-    states.RESERVED: Standing(
+    states.RESERVED: PaymentStatus(
         (MIDDLE,), "Held in the customer's account", "The order has not left yet.", *_WAIT),
-    states.SENT: Standing(
+    states.SENT: PaymentStatus(
         (MIDDLE, END), "Held, while we wait for the verdict",
         "The order has left, so the payee may already have the money.", *_WAIT),
-    states.INDETERMINATE: Standing(
+    states.INDETERMINATE: PaymentStatus(
         (MIDDLE, END), "Held, until we know whether it settled",
         "The verdict is overdue. The reconciler is looking for proof, and no clock frees the hold.",
         "Ainda estamos confirmando seu pagamento de {amount}. Não pague de novo: se ele não tiver "
         "sido concluído, o valor volta a ficar disponível.",
         "We are still confirming your payment of {amount}. Do not pay again: if it did not go "
         "through, the money will be available again."),
-    states.REJECTED: Standing(
+    states.REJECTED: PaymentStatus(
         (START,), "In the customer's account", "It was rejected, and no money moved.",
         "{reason_pt} Nada foi debitado.", "{reason_en} Nothing was debited."),
-    states.SETTLED: Standing(
+    states.SETTLED: PaymentStatus(
         (END,), "With the payee", "It settled, for good.",
         "Seu pagamento de {amount} foi concluído.", "Your payment of {amount} went through."),
-    states.PARTIALLY_RETURNED: Standing(
+    states.PARTIALLY_RETURNED: PaymentStatus(
         (START, END), "Partly with the payee", "It settled, and {returned} came back.",
         "Seu pagamento de {amount} foi concluído, e você recebeu {returned} de volta.",
         "Your payment of {amount} went through, and you got {returned} back."),
-    states.RETURNED: Standing(
+    states.RETURNED: PaymentStatus(
         (START,), "Back with the customer", "It settled, and all of it came back.",
         "Seu pagamento de {amount} foi devolvido.", "Your payment of {amount} was returned."),
 }
 _IN = {
     states.RECEIVED: _UNSETTLED,
     states.ACCEPTED: _UNSETTLED,
-    states.INDETERMINATE: Standing(
+    states.INDETERMINATE: PaymentStatus(
         (START, MIDDLE), "At the payer's bank, or already at ours",
         "We accepted it, and the verdict is overdue. The reconciler is looking for proof.",
         "Ainda estamos confirmando um pagamento de {amount} para você. Se tiver sido concluído, "
         "o crédito é automático.",
         "We are still confirming a payment of {amount} to you. If it went through, you will be "
         "credited automatically."),
-    states.REJECTED: Standing(
+    states.REJECTED: PaymentStatus(
         (START,), "With the payer", "It was rejected, and no money moved.",
         "O pagamento de {amount} não foi concluído. O valor continua com quem pagou.",
         "The payment of {amount} did not go through. The payer still has the money."),
-    states.SETTLED: Standing(
+    states.SETTLED: PaymentStatus(
         (MIDDLE,), "At our bank, about to be credited", "It settled, and the ledger must post it.",
         "Recebemos {amount} para você. O crédito aparecerá em instantes.",
         "We have received {amount} for you. It will show in your account shortly."),
-    states.CREDITED: Standing(
+    states.CREDITED: PaymentStatus(
         (END,), "In the customer's account", "It settled, and the ledger has posted it.",
         "O valor de {amount} foi creditado na sua conta.",
         "{amount} was credited to your account."),
-    states.BLOCKED: Standing(
+    states.BLOCKED: PaymentStatus(
         (END,), "In the customer's account, blocked", "It is under a precautionary block.",
         "O valor de {amount} está na sua conta, em bloqueio cautelar por até 72 horas.",
         "{amount} is in your account, under a precautionary block for up to 72 hours."),
-    states.PARTIALLY_RETURNED: Standing(
+    states.PARTIALLY_RETURNED: PaymentStatus(
         (START, END), "Partly with the customer", "It was credited, and {returned} went back.",
         "Você recebeu {amount}, e devolvemos {returned} a quem pagou.",
         "You received {amount}, and we returned {returned} to the payer."),
-    states.RETURNED: Standing(
+    states.RETURNED: PaymentStatus(
         (START,), "Back with the payer", "It was credited, and all of it went back.",
         "O valor de {amount} foi devolvido a quem pagou.", "{amount} was returned to the payer."),
 }
-_UNRELEASED = Standing(
+_UNRELEASED = PaymentStatus(
     (MIDDLE,), "Held, about to be released", "It was rejected, and the ledger must free the hold.",
     "{reason_pt} O valor voltará a ficar disponível em instantes.",
     "{reason_en} The money will be available again shortly.")
 _UNCAPTURED = replace(
     _OUT[states.SETTLED],
     explanation="It settled, but the account still shows it as held: the ledger must debit it.")
-_IN_SUSPENSE = Standing(
+_IN_SUSPENSE = PaymentStatus(
     (MIDDLE,), "Sent to the bank's suspense account",
     "It settled, but the account was closed or unknown. Finance decides where it goes.",
     "Recebemos {amount}, mas não foi possível creditar a conta. O valor está guardado conosco.",
     "We received {amount} but could not credit the account. The money is safe with us.")
-_NEWER = Standing((), "Not known to this console", "Its state is newer than this program.",
+_NEWER = PaymentStatus((), "Not known to this console", "Its state is newer than this program.",
                   "Estamos verificando seu pagamento.", "We are looking into your payment.")
 # fmt: on
 
 
-def standing_of(payment: Payment, ledger_facts: Collection[str]) -> Standing:
+def status_of(payment: Payment, ledger_facts: Collection[str]) -> PaymentStatus:
     """`ledger_facts` are the types of what the ledger has recorded about it."""
     outgoing = payment.direction == DIRECTION_OUT
     found = (_OUT if outgoing else _IN).get(payment.state, _NEWER)

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
-class Letter(NamedTuple):
+class QueuedMessage(NamedTuple):
     due_ms: int
     number: int
     ispb: str
@@ -28,7 +28,7 @@ class Letter(NamedTuple):
 class Stream:
     name: str = field(default_factory=lambda: secrets.token_hex(12))
     reads: int = 0
-    lent: list[Letter] = field(default_factory=list)
+    delivered: list[QueuedMessage] = field(default_factory=list)
     idle_since: float | None = None
     """None during a read."""
 
@@ -37,17 +37,17 @@ class Stream:
         return f"{self.name}-{self.reads}"
 
 
-class Mailbox:
+class Outbox:
     """Of one participant on one channel."""
 
     def __init__(self) -> None:
-        self.ready: deque[Letter] = deque()
+        self.ready: deque[QueuedMessage] = deque()
         self.streams: dict[str, Stream] = {}
         self.acknowledged: list[int] = []
         self._arrived = asyncio.Event()
 
-    def put(self, letter: Letter) -> None:
-        self.ready.append(letter)
+    def put(self, message: QueuedMessage) -> None:
+        self.ready.append(message)
         self._arrived.set()
 
     def open(self) -> Stream:
@@ -64,8 +64,8 @@ class Mailbox:
         if stream is None or stream.token != token:
             self.end(stream)
             return None
-        self.acknowledged += [letter.number for letter in stream.lent]
-        stream.lent, stream.idle_since = [], None
+        self.acknowledged += [message.number for message in stream.delivered]
+        stream.delivered, stream.idle_since = [], None
         stream.reads += 1
         return stream
 
@@ -76,60 +76,60 @@ class Mailbox:
                     self._arrived.clear()
                     await self._arrived.wait()
 
-    def lend(self, stream: Stream, most: int) -> list[Letter]:
-        stream.lent = [self.ready.popleft() for _ in range(min(most, len(self.ready)))]
+    def deliver(self, stream: Stream, most: int) -> list[QueuedMessage]:
+        stream.delivered = [self.ready.popleft() for _ in range(min(most, len(self.ready)))]
         stream.idle_since = time.monotonic()
-        return stream.lent
+        return stream.delivered
 
     def end(self, stream: Stream | None) -> None:
         if stream is not None and stream.name in self.streams:
             del self.streams[stream.name]
-            self.ready.extendleft(reversed(stream.lent))
+            self.ready.extendleft(reversed(stream.delivered))
             self._arrived.set()
 
 
-class Mailboxes:
+class Outboxes:
     def __init__(self, idle_seconds: float) -> None:
         self._idle_seconds = idle_seconds
-        self._boxes: dict[tuple[str, str], Mailbox] = defaultdict(Mailbox)
-        self._delayed: list[Letter] = []
+        self._outboxes: dict[tuple[str, str], Outbox] = defaultdict(Outbox)
+        self._delayed: list[QueuedMessage] = []
 
-    def of(self, ispb: str, channel: str) -> Mailbox:
-        return self._boxes[ispb, channel]
+    def of(self, ispb: str, channel: str) -> Outbox:
+        return self._outboxes[ispb, channel]
 
     @property
     def streams(self) -> int:
-        return sum(len(box.streams) for box in self._boxes.values())
+        return sum(len(outbox.streams) for outbox in self._outboxes.values())
 
     @property
     def unacknowledged(self) -> int:
         return len(self._delayed) + sum(
-            len(box.ready) + sum(len(stream.lent) for stream in box.streams.values())
-            for box in self._boxes.values()
+            len(outbox.ready) + sum(len(stream.delivered) for stream in outbox.streams.values())
+            for outbox in self._outboxes.values()
         )
 
-    def post(self, letters: Iterable[Letter], now_ms: int) -> None:
+    def post(self, messages: Iterable[QueuedMessage], now_ms: int) -> None:
         """Also delivers the delayed letters that have fallen due."""
-        for letter in letters:
-            heapq.heappush(self._delayed, letter)
+        for message in messages:
+            heapq.heappush(self._delayed, message)
         while self._delayed and self._delayed[0].due_ms <= now_ms:
-            letter = heapq.heappop(self._delayed)
-            self.of(letter.ispb, letter.channel).put(letter)
+            message = heapq.heappop(self._delayed)
+            self.of(message.ispb, message.channel).put(message)
 
     def end_idle_streams(self) -> None:
         limit = time.monotonic() - self._idle_seconds
-        for box in self._boxes.values():
-            for stream in list(box.streams.values()):
+        for outbox in self._outboxes.values():
+            for stream in list(outbox.streams.values()):
                 if stream.idle_since is not None and stream.idle_since < limit:
-                    box.end(stream)
+                    outbox.end(stream)
 
     def load(self, db: sqlite3.Connection) -> None:
         query = """SELECT due, outbox.number, ispb, channel, resource_id, raw
                    FROM outbox JOIN messages ON messages.number = message"""
-        self.post(map(Letter._make, db.execute(query)), now_ms=-1)
+        self.post(map(QueuedMessage._make, db.execute(query)), now_ms=-1)
 
     def save_acknowledgements(self, db: sqlite3.Connection) -> None:
         """No read waits for this: after a crash ICOM may deliver again, as the real one does."""
-        for box in self._boxes.values():
-            numbers, box.acknowledged = box.acknowledged, []
+        for outbox in self._outboxes.values():
+            numbers, outbox.acknowledged = outbox.acknowledged, []
             db.executemany("DELETE FROM outbox WHERE number = ?", [(n,) for n in numbers])

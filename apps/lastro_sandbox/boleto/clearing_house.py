@@ -24,7 +24,7 @@ _Work = Callable[[Connection, Any, datetime], Any]
 async def mount(sandbox: Sandbox) -> None:
     schema = files("lastro_sandbox.boleto").joinpath("schema.sql").read_text()
     store = await sandbox.open_store("boleto", schema)
-    house = _House(store, sandbox.clock.now)
+    house = _ClearingHouse(store, sandbox.clock.now)
     for path, item, work in (
         (clearing.QUOTES, clearing.Barcode, _each(_quote)),
         (clearing.PAYMENTS, clearing.Order, _each(books.pay)),
@@ -41,7 +41,7 @@ async def mount(sandbox: Sandbox) -> None:
     sandbox.statements["boleto"] = partial(store.scan, books.statement)
 
 
-class _House:
+class _ClearingHouse:
     def __init__(self, store: Store, now: Callable[[], datetime]) -> None:
         self._store = store
         self._now = now

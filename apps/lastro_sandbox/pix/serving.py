@@ -7,8 +7,8 @@ from aiohttp import web
 from lastro_rails import http
 from lastro_rails.errors import Malformed
 from lastro_rails.unconfirmed import MAX_BODY_BYTES
-from lastro_sandbox.pix.central import Central
-from lastro_sandbox.pix.faults import CallName, Mishap
+from lastro_sandbox.pix.central_bank import CentralBank
+from lastro_sandbox.pix.faults import CallFailure, CallName
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -23,19 +23,19 @@ class Problem(Exception):
         )
 
 
-def injected(mishap: Mishap) -> Problem:
-    return Problem(mishap.status, mishap.problem, "the sandbox was told to fail this call")
+def injected(failure: CallFailure) -> Problem:
+    return Problem(failure.status, failure.problem, "the sandbox was told to fail this call")
 
 
-def guarded(central: Central, handle: Handler, call: CallName | None = None) -> Handler:
+def handler(central_bank: CentralBank, handle: Handler, call: CallName | None = None) -> Handler:
     """Answers with RFC 7807 problems, and lets the faults in force strike calls of that name."""
 
     async def serve(request: web.Request) -> web.StreamResponse:
         try:
-            if mishap := call and central.weather.mishap(call):
-                if mishap.stored:
+            if failure := call and central_bank.injector.failure(call):
+                if failure.stored:
                     await handle(request)
-                raise injected(mishap)
+                raise injected(failure)
             return await handle(request)
         except Malformed as error:
             return Problem(400, "BadRequest", str(error)).response
@@ -45,8 +45,8 @@ def guarded(central: Central, handle: Handler, call: CallName | None = None) -> 
     return serve
 
 
-def require_participant(central: Central, request: web.Request, ispb: str) -> None:
-    if not central.is_participant(ispb):
+def require_participant(central_bank: CentralBank, request: web.Request, ispb: str) -> None:
+    if not central_bank.is_participant(ispb):
         raise Problem(403, "Forbidden", "the sandbox has no certificate of this participant")
     if request.secure:
         subject = (request.get_extra_info("peercert") or {}).get("subject", ())

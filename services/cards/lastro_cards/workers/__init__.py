@@ -1,0 +1,1 @@
+"""What cards does when time passes."""
