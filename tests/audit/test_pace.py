@@ -1,6 +1,6 @@
 import pytest
 
-from lastro_audit.domain.pace import Pace
+from lastro_audit.domain.throttle import Pace
 
 
 def test_a_verification_gives_way_only_while_the_ledger_grows():

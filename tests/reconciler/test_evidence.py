@@ -8,13 +8,13 @@ from lastro.payments.v1.facts_pb2 import ContaPiEntry, QueryAnswered
 from lastro.payments.v1.resources_pb2 import MessageRef
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_BOLETO, COUNTERPARTY_PIX
-from lastro_reconciler.domain.evidence import Doubt, Sighting, conclude
+from lastro_reconciler.domain.evidence import Doubt, ListEvidence, conclude
 from lastro_reconciler.domain.periods import Period
-from lastro_reconciler.domain.policy import Attempts, Policy
 from lastro_reconciler.domain.questions import needs_a_person, plan
+from lastro_reconciler.domain.thresholds import Attempts, Thresholds
 from lastro_reconciler.settings import ReconcilerSettings
 
-POLICY = Policy.of(ReconcilerSettings.model_construct())
+THRESHOLDS = Thresholds.of(ReconcilerSettings.model_construct())
 DAY = 86_400
 
 
@@ -40,10 +40,12 @@ def entry(reference="E1", **fields):
 
 
 def without_it(start=-10, end=50, asked=200, complete=True):
-    return Sighting(False, f"file {start}", "camt.052", between(start, end), at(asked), complete)
+    return ListEvidence(
+        False, f"file {start}", "camt.052", between(start, end), at(asked), complete
+    )
 
 
-LISTED = Sighting(True, "file")
+LISTED = ListEvidence(True, "file")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ LISTED = Sighting(True, "file")
     ],
 )
 def test_each_row_of_the_table_concludes_and_cites_its_evidence(heard, settled, kind):
-    resolved = conclude(doubt(**heard), POLICY)
+    resolved = conclude(doubt(**heard), THRESHOLDS)
     assert (resolved.payment_id, resolved.settled, resolved.evidence.kind) == ("p", settled, kind)
     assert resolved.evidence.message_hashes or resolved.evidence.file_hashes
 
@@ -103,13 +105,13 @@ NOTHING = {
 
 @pytest.mark.parametrize("heard", NOTHING.values(), ids=NOTHING)
 def test_anything_else_proves_nothing(heard):
-    assert conclude(doubt(**heard), POLICY) is None
+    assert conclude(doubt(**heard), THRESHOLDS) is None
 
 
 def test_a_payment_is_first_asked_about_at_the_schemes_limit_and_then_ever_less_often():
     asked, attempts = [], Attempts()
     for second in range(20, 2000):
-        if plan([doubt(attempts=attempts)], POLICY, at(second)).references:
+        if plan([doubt(attempts=attempts)], THRESHOLDS, at(second)).references:
             asked.append(second)
             attempts = Attempts(attempts.total + 1, at(second))
     assert asked == [40, 50, 70, 110, 190, 350, 670, 1270, 1870]
@@ -117,19 +119,19 @@ def test_a_payment_is_first_asked_about_at_the_schemes_limit_and_then_ever_less_
 
 def test_a_crowd_gets_one_list_instead_of_a_query_each():
     crowd = [doubt(reference=f"E{n}", bracket=between(-10 + n, 50 + n)) for n in range(11)]
-    assert plan(crowd, POLICY, at(200)) == ([], [between(-10, 60)])
-    assert len(plan(crowd[:10], POLICY, at(200)).references) == 10
+    assert plan(crowd, THRESHOLDS, at(200)) == ([], [between(-10, 60)])
+    assert len(plan(crowd[:10], THRESHOLDS, at(200)).references) == 10
 
 
 def test_a_long_window_is_listed_a_day_at_a_time_and_only_after_it_has_closed():
     long = doubt(window=between(0, DAY), bracket=between(-10, DAY + 10))
-    assert plan([long], POLICY, at(DAY)) == (["E1"], [])
+    assert plan([long], THRESHOLDS, at(DAY)) == (["E1"], [])
     midnight = DAY // 2
     periods = [between(-10, midnight), between(midnight, DAY + 10)]
-    assert plan([long], POLICY, at(DAY + 100)).periods == periods
+    assert plan([long], THRESHOLDS, at(DAY + 100)).periods == periods
 
 
 def test_nobody_is_called_while_a_payment_can_still_settle():
     long = doubt(window=between(0, DAY))
-    assert not needs_a_person(long, POLICY, at(DAY))
-    assert needs_a_person(long, POLICY, at(DAY + 900))
+    assert not needs_a_person(long, THRESHOLDS, at(DAY))
+    assert needs_a_person(long, THRESHOLDS, at(DAY + 900))

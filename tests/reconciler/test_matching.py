@@ -1,22 +1,22 @@
 import pytest
 
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.domain.matching import Fine, Tally, judge
+from lastro_reconciler.domain.matching import ItemTotals, MatchStatus, judge
 
 
 def tally(theirs, ours, **fields):
     counts = len(theirs), sum(theirs), len(ours), sum(ours)
-    return Tally(*counts, **{"due_count": len(ours)} | fields)
+    return ItemTotals(*counts, **{"due_count": len(ours)} | fields)
 
 
 @pytest.mark.parametrize(
     ("item", "verdict"),
     [
-        (tally([-100], [-100]), Fine.MATCHED),
-        (tally([], [], failed=True), Fine.MATCHED),
-        (tally([-100], [], under_way=True), Fine.IN_FLIGHT),
-        (tally([], [-100], due_count=0), Fine.IN_FLIGHT),
-        (tally([-100], [-100, -100], due_count=1), Fine.IN_FLIGHT),
+        (tally([-100], [-100]), MatchStatus.MATCHED),
+        (tally([], [], failed=True), MatchStatus.MATCHED),
+        (tally([-100], [], under_way=True), MatchStatus.IN_FLIGHT),
+        (tally([], [-100], due_count=0), MatchStatus.IN_FLIGHT),
+        (tally([-100], [-100, -100], due_count=1), MatchStatus.IN_FLIGHT),
         (tally([-100], []), pb.BREAK_KIND_MISSING_HERE),
         (tally([-100, 100], [-100]), pb.BREAK_KIND_MISSING_HERE),
         (tally([], [100]), pb.BREAK_KIND_MISSING_THERE),

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_PIX
 from lastro_reconciler.domain.breaks import break_id, report
 from lastro_reconciler.domain.case import CASES
-from lastro_reconciler.domain.matching import Tally
-from lastro_reconciler.domain.policy import Policy
-from lastro_reconciler.reactions.review import Review
+from lastro_reconciler.domain.matching import ItemTotals
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.settings import SCHEMAS, ReconcilerSettings
-from lastro_reconciler.store import log, suspects
+from lastro_reconciler.store import log, review_queue
+from lastro_reconciler.workers.review import Review
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Database
 from lastro_runtime.eventstore.store import EventStore
@@ -25,7 +25,7 @@ async def replica(desk):
     env = desk.stack.plan.programs["reconciler"].env
     names = ReconcilerSettings.model_fields
     given = {name: env[key] for name in names if (key := f"LASTRO_{name.upper()}") in env}
-    policy = Policy.of(ReconcilerSettings(**given))
+    thresholds = Thresholds.of(ReconcilerSettings(**given))
     clock = Clock(desk.stack.home.path / "clocks" / "reconciler")
     async with Database(given["database_url"], SCHEMAS["database_url"]) as database:
         writer = Writer(
@@ -33,7 +33,7 @@ async def replica(desk):
         )
         store, writing = EventStore(CASES, [writer], clock), asyncio.create_task(writer.run())
         await store.refresh_owner(writer)
-        yield store, Review(store, database, policy, clock)
+        yield store, Review(store, database, thresholds, clock)
         writing.cancel()
 
 
@@ -52,9 +52,9 @@ async def test_a_stale_review_cannot_bury_a_break_that_another_replica_raised(
             return []
         await desk.spi.plant(replace(paid, amount_cents=2_32))
         assert paid.id in await desk.run()
-        return [suspects.Suspect(paid.id, None, "", "", [Tally(1, -2_00, 1, -2_00)])]
+        return [review_queue.QueuedItem(paid.id, None, "", "", [ItemTotals(1, -2_00, 1, -2_00)])]
 
-    monkeypatch.setattr(suspects, "page", overtaken_page)
+    monkeypatch.setattr(review_queue, "page", overtaken_page)
     await review.run()
     assert await story(desk, paid.id) == ["BreakRaised"]
 

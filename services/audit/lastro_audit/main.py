@@ -1,21 +1,21 @@
 from lastro.audit.catalog import AUDIT, catalog_of
 from lastro.audit.v1.audit_pb2 import DESCRIPTOR
 from lastro_audit.adapters.origins import OwnLog, RemoteLog
-from lastro_audit.api.archive import Archive, Followed
 from lastro_audit.api.dossiers import Dossiers
 from lastro_audit.api.exports import Exports
 from lastro_audit.api.proofs import Proofs
 from lastro_audit.api.recovery import Recovery
 from lastro_audit.api.statements import Statements
 from lastro_audit.api.status import Status
-from lastro_audit.api.verifications import Verifications
 from lastro_audit.domain.keyring import Keyring
 from lastro_audit.domain.trail import TRAIL
 from lastro_audit.settings import SCHEMAS, AuditSettings
+from lastro_audit.store.archive import Archive, CopiedLog
 from lastro_audit.store.copier import Copier
 from lastro_audit.store.copies import consumer_name
-from lastro_audit.store.notary import Notary
 from lastro_audit.store.repairs import AuditRepairs
+from lastro_audit.store.signer import CheckpointSigner
+from lastro_audit.workers.verifier import Verifications
 from lastro_runtime.recovery.copy import COPY_SERVICE
 from lastro_runtime.service import Service
 
@@ -38,13 +38,13 @@ def main() -> None:
             copier = Copier(catalog := catalog_of(name), settings.cached_keys)
             consumer = service.project(consumer_name(name), catalog, writing, copier.apply)
             origin = OwnLog(trail) if catalog is AUDIT else RemoteLog(service.bank, name)
-            logs[name] = Followed(origin, copier, consumer)
+            logs[name] = CopiedLog(origin, copier, consumer)
 
-        notary = Notary(reading, keyring, service.clock, list(logs))
-        archive = Archive(reading, trail, logs, notary, service.bank, service.clock)
+        signer = CheckpointSigner(reading, keyring, service.clock, list(logs))
+        archive = Archive(reading, trail, logs, signer, service.bank, service.clock)
         verifications = Verifications(archive, settings)
         recovery = Recovery(archive)
-        service.every("checkpoints", settings.checkpoint_seconds, notary.sign)
+        service.every("checkpoints", settings.checkpoint_seconds, signer.sign)
         service.every("nightly", _WATCH_SECONDS * settings.time_scale, verifications.keep_watch)
         service.server.add(
             DESCRIPTOR.services_by_name["AuditService"],

@@ -5,14 +5,14 @@ import asyncio
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.bank import Bank
 from lastro.errors import NotFound, Transient
-from lastro_audit.domain.balances import Projected, Standing
+from lastro_audit.domain.balances import BalanceSnapshot, Projected
 
 _LIST_BALANCES = pb.DESCRIPTOR.services_by_name["AccountsService"].methods_by_name["ListBalances"]
 PATIENCE_SECONDS = 2
 
 
 async def read_projected(bank: Bank, shard: int) -> Projected:
-    positions, standings = [], dict[bytes, Standing]()
+    positions, standings = [], dict[bytes, BalanceSnapshot]()
     request = pb.ListBalancesRequest(shard=shard)
     async for page in bank.session.pages("accounts", _LIST_BALANCES, request):
         positions.append(page.position)

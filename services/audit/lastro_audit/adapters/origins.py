@@ -1,7 +1,6 @@
 """Each service's log, read through its RPCs and never through its database."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 from lastro.bank import Bank
 from lastro.facts.v1 import facts_pb2 as pb
@@ -12,13 +11,6 @@ from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.rpc.facts_api import FACTS_SERVICE
 
 _METHODS = FACTS_SERVICE.methods_by_name
-
-
-class OriginLog(Protocol):
-    async def heads(self) -> Sequence[int]:
-        """Each partition's last position, or zero if it cannot be seen."""
-
-    async def read_sealed(self, partition: int, first: int, last: int) -> Sealed: ...
 
 
 class RemoteLog:

@@ -10,16 +10,16 @@ from lastro.audit.errors import NotInAudit
 from lastro.audit.v1 import audit_pb2 as pb
 from lastro_audit.adapters.ledger import PATIENCE_SECONDS
 from lastro_audit.adapters.messages import with_messages
-from lastro_audit.api.archive import Archive
 from lastro_audit.domain import dossier
-from lastro_audit.domain.dossier import Copied
+from lastro_audit.domain.dossier import CopiedFact
+from lastro_audit.store.archive import Archive
 from lastro_audit.store.copies import read_keys, read_mentions
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import CallContext
 from lastro_runtime.rpc.paging import DEFAULT_PAGE_SIZE, decode_token, encode_token, page_size
 
 
-class _Bookmark(NamedTuple):
+class _PageToken(NamedTuple):
     record_time: Annotated[datetime, msgspec.Meta(tz=True)]
     service: str
     partition: int
@@ -35,7 +35,7 @@ class Dossiers:
         self, request: pb.GetDossierRequest, context: CallContext
     ) -> pb.GetDossierResponse:
         archive, asked = self._archive, request.id.strip()
-        after = decode_token(request.page_token, _Bookmark) if request.page_token else None
+        after = decode_token(request.page_token, _PageToken) if request.page_token else None
         await archive.record(request, context, asked)
         if not after:
             await archive.catch_up("accounts", "payments", "reconciler")
@@ -62,7 +62,7 @@ class Dossiers:
 async def _identify(db: Connection, asked: str) -> tuple[list[str], str]:
     """The payments that an id names, oldest first, and what the rail calls them."""
 
-    def begins_payment(each: Copied) -> bool:
+    def begins_payment(each: CopiedFact) -> bool:
         return (each.record.type, each.record.version) == ("PaymentTransitioned", 1)
 
     named = list(filter(begins_payment, await read_keys(db, [("payments", asked)])))
@@ -73,7 +73,7 @@ async def _identify(db: Connection, asked: str) -> tuple[list[str], str]:
     return [each.record.key for each in sorted(firsts, key=attrgetter("order"))], reference
 
 
-async def _gather(db: Connection, payment_ids: list[str], rail_reference: str) -> list[Copied]:
+async def _gather(db: Connection, payment_ids: list[str], rail_reference: str) -> list[CopiedFact]:
     mentions = await read_mentions(db, [*payment_ids, rail_reference])
     # A question to the SPI, or a break, has its own key, and only its first fact names the payment.
     keys = {("payments", payment_id) for payment_id in payment_ids} | {

@@ -7,7 +7,7 @@ import msgspec
 from lastro.audit.catalog import catalog_of
 from lastro.audit.v1 import audit_pb2 as pb
 from lastro.errors import ForkedHistory
-from lastro_audit.api.archive import Archive
+from lastro_audit.store.archive import Archive
 from lastro_audit.store.copies import read_positions
 from lastro_runtime.domain import CallContext, to_fact
 from lastro_runtime.rpc.paging import decode_token, encode_token

@@ -16,11 +16,11 @@ from lastro.audit.v1.resources_pb2 import ProvenFact
 from lastro.errors import BackOfficeOnly, InvalidRequest, StaleRead
 from lastro.ids import partition_of, resolve_account
 from lastro_audit.adapters.ledger import projected_version
-from lastro_audit.api.archive import Archive
 from lastro_audit.api.masking import Masks, find_outsiders
 from lastro_audit.domain import privacy
 from lastro_audit.store import copies, trees
-from lastro_audit.store.notary import NEWEST
+from lastro_audit.store.archive import Archive
+from lastro_audit.store.signer import NEWEST
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import CallContext, Record, to_fact
 from lastro_runtime.rpc.paging import (
@@ -32,7 +32,7 @@ from lastro_runtime.rpc.paging import (
 )
 
 
-class _Bookmark(NamedTuple):
+class _PageToken(NamedTuple):
     account_id: str
     checkpoint_number: Int64
     version: Annotated[int, msgspec.Meta(ge=0)]
@@ -56,7 +56,7 @@ class Proofs:
         size = min(page_size(request.page_size), DEFAULT_PAGE_SIZE)
         (newest,) = decode_token(token, tuple[Int64]) if (token := request.page_token) else [NEWEST]
         await self._archive.record(request, context)
-        found = await self._archive.notary.read(newest, size + 1)
+        found = await self._archive.signer.read(newest, size + 1)
         return pb.ListCheckpointsResponse(
             checkpoints=[checkpoint.to_proto() for checkpoint in found[:size]],
             next_page_token=encode_token([found[size].number]) if len(found) > size else "",
@@ -75,7 +75,7 @@ class Proofs:
         if context.customer:
             await self._require_own_fact(service, partition, position, context)
         checkpoint = await (
-            archive.notary.get(number) if number else archive.checkpoint_now(service)
+            archive.signer.get(number) if number else archive.checkpoint_now(service)
         )
         if position > _size(checkpoint, service, partition):
             raise NotInAudit(what=f"fact {request.fact_id} under checkpoint {checkpoint.number}")
@@ -100,7 +100,7 @@ class Proofs:
         if context.customer:
             # Proofs between any sizes would give away the hash of any fact.
             for size in (first, second):
-                if not await self._archive.notary.has_signed(tree, size):
+                if not await self._archive.signer.has_signed(tree, size):
                     raise NotInAudit(what="checkpoint of {}/{} with {} facts".format(*tree, size))
         if second > (await self._archive.sizes()).get(tree, 0):
             raise NotInAudit(what="tree {}/{} of {} facts".format(*tree, second))
@@ -117,10 +117,10 @@ class Proofs:
             raise BackOfficeOnly(method="ExportAccount with `whole`")
         await archive.require_reader(account_id, context)
         if request.page_token:
-            mark = decode_token(request.page_token, _Bookmark)
+            mark = decode_token(request.page_token, _PageToken)
             if mark.account_id != account_id:
                 raise InvalidRequest("page_token belongs to another account")
-            checkpoint, done, known = await archive.notary.get(mark[1]), mark.version, 0
+            checkpoint, done, known = await archive.signer.get(mark[1]), mark.version, 0
         else:
             # A second opinion, so that audit never signs for a history that has lost its tail.
             known = await projected_version(archive.bank, account_id)
@@ -153,7 +153,7 @@ class Proofs:
             account_id=account_id,
             version=version,
             hash=last_hash,
-            signature=archive.notary.keyring.sign(text).to_proto(),
+            signature=archive.signer.keyring.sign(text).to_proto(),
             checkpoint=checkpoint.to_proto(),
             facts=facts,
             next_page_token=token,

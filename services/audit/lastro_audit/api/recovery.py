@@ -8,9 +8,9 @@ from lastro.audit.errors import CopyDamaged
 from lastro.audit.v1 import audit_pb2 as api
 from lastro.audit.v1.facts_pb2 import ForkSetAside
 from lastro.facts.v1 import recovery_pb2 as pb
-from lastro_audit.api.archive import Archive
 from lastro_audit.domain import trail
 from lastro_audit.store import copies, forks, trees
+from lastro_audit.store.archive import Archive
 from lastro_runtime.consumers import checkpoints
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import CallContext, Record

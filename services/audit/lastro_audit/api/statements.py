@@ -14,8 +14,8 @@ from lastro.audit.v1 import audit_pb2 as pb
 from lastro.brasilia import accounting_date
 from lastro.errors import InvalidRequest
 from lastro.ids import partition_of, resolve_account
-from lastro_audit.api.archive import Archive
 from lastro_audit.store import copies, spans
+from lastro_audit.store.archive import Archive
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import INTERNAL, CallContext, Record
 from lastro_runtime.rpc.paging import Int64, Text, decode_token, encode_token, page_size
@@ -25,7 +25,7 @@ _BEGINNING = datetime.min.replace(tzinfo=UTC)
 _END = datetime.max.replace(tzinfo=UTC)
 
 
-class _Bookmark(NamedTuple):
+class _PageToken(NamedTuple):
     account_id: Text
     max_version: Int64
     effective_time: Annotated[datetime, msgspec.Meta(tz=True)]
@@ -61,7 +61,7 @@ class Statements:
         start, end = _time(request, "start_time"), _time(request, "end_time")
         if start and end and start > end:
             raise InvalidRequest("start_time must not be after end_time")
-        mark = decode_token(request.page_token, _Bookmark) if request.page_token else None
+        mark = decode_token(request.page_token, _PageToken) if request.page_token else None
         if mark and mark.account_id != account_id:
             raise InvalidRequest("page_token belongs to another account")
         await self._archive.record(request, context, _period(account_id, start, end))
@@ -71,7 +71,7 @@ class Statements:
         async with self._archive.database.connection() as db:
             complete_time = await copies.complete_time(db, "accounts", partition_of(account_id))
             version = await _last_version(db, account_id)
-            mark = mark or _Bookmark(account_id, version, start or _BEGINNING, 0)
+            mark = mark or _PageToken(account_id, version, start or _BEGINNING, 0)
             version, after = max(min(version, mark.max_version), 0), mark[2:]
             cents, found = await spans.replay(db, account_id, version, after, end or _END, size + 1)
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 from lastro.audit.signatures import key_id
 from lastro.audit.v1 import audit_pb2 as pb
-from lastro_audit.api.archive import Archive
 from lastro_audit.store import trail
-from lastro_audit.store.notary import NEWEST
+from lastro_audit.store.archive import Archive
+from lastro_audit.store.signer import NEWEST
 from lastro_runtime.domain import CallContext
 from lastro_runtime.rpc.paging import Int64, decode_token, encode_token, page_size
 
@@ -17,8 +17,8 @@ class Status:
         self._interval = timedelta(seconds=checkpoint_seconds)
 
     async def get_status(self, *_: object) -> pb.GetStatusResponse:
-        archive, keyring = self._archive, self._archive.notary.keyring
-        latest = await archive.notary.read(NEWEST, 1)
+        archive, keyring = self._archive, self._archive.signer.keyring
+        latest = await archive.signer.read(NEWEST, 1)
         if verification := await trail.last_verification(archive.database):
             verification.ClearField("findings")
         response = pb.GetStatusResponse(

@@ -11,7 +11,7 @@ from lastro.audit.v1.resources_pb2 import FINDING_KIND_BALANCE_MISMATCH
 from lastro_audit.domain.findings import MAX_FAULTS, Fault
 from lastro_audit.domain.sealed import TEXTS_OFFSET, Row, type_and_body
 
-Standing = tuple[int, int, int]
+BalanceSnapshot = tuple[int, int, int]
 """Version, posted cents and held cents."""
 
 _NOTHING = 0, 0, 0
@@ -21,14 +21,14 @@ class Projected(NamedTuple):
     """A shard's live balances. Each includes at least the facts up to `position`."""
 
     position: int
-    standings: Mapping[bytes, Standing]
+    standings: Mapping[bytes, BalanceSnapshot]
 
 
 class Balances:
     """Replays each account just as far as the projection had, so commands need not pause."""
 
     def __init__(self, projected: Projected, cut: int) -> None:
-        self.standings: dict[bytes, Standing] = {}
+        self.standings: dict[bytes, BalanceSnapshot] = {}
         self.total_cents = 0
         """Of the facts up to the position `cut`."""
         self._projected = projected
@@ -63,5 +63,5 @@ def _held_change(fact: bytes) -> int:
         return 0  # It was altered, which its chain reports.
 
 
-def _spell(standing: Standing) -> str:
+def _spell(standing: BalanceSnapshot) -> str:
     return "version {} with {} cents posted and {} held".format(*standing)

@@ -15,7 +15,7 @@ BLOCK_LIMIT = timedelta(hours=72)
 RETURN_LIMIT = timedelta(days=90)
 
 
-class Copied(NamedTuple):
+class CopiedFact(NamedTuple):
     service: str
     record: Record
 
@@ -31,12 +31,12 @@ class Copied(NamedTuple):
 Transitions = Sequence[tuple[Record, PaymentTransitioned]]
 
 
-def transitions(story: Sequence[Copied], payment_id: str) -> Transitions:
+def transitions(story: Sequence[CopiedFact], payment_id: str) -> Transitions:
     own = (each for each in story if (each.service, each.record.key) == ("payments", payment_id))
     return [(each.record, each.body) for each in own if each.record.type == "PaymentTransitioned"]
 
 
-def step(copied: Copied, start_time: datetime) -> pb.DossierStep:
+def step(copied: CopiedFact, start_time: datetime) -> pb.DossierStep:
     record, body = copied.record, copied.body
     told = pb.DossierStep(
         fact=to_fact(record, catalog_of(copied.service)),

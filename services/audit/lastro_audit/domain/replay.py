@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from lastro.audit.merkle import Frontier, Node
 from lastro.audit.v1.resources_pb2 import FINDING_KIND_ROOT_MISMATCH
-from lastro_audit.domain.arrivals import Link
+from lastro_audit.domain.chains import ChainLink
 from lastro_audit.domain.findings import ALTERED, MAX_FAULTS, MISSING, Fault
 from lastro_audit.domain.sealed import HASH_BYTES, Row
 
@@ -24,7 +24,7 @@ class Replay:
         """The first stored node that these facts do not give."""
         self._tree = Frontier()
         self._position = 0
-        self._links: dict[bytes, Link] = {}
+        self._links: dict[bytes, ChainLink] = {}
         self._forgot = False
 
     def wanted(self, rows: Sequence[Row]) -> dict[str, int]:
@@ -37,7 +37,7 @@ class Replay:
         first = {row[4]: row[2] - 1 for row in reversed(rows) if row[4] not in self._links}
         return {key.decode(): version for key, version in first.items() if version}
 
-    def follow(self, rows: Sequence[Row], found: Mapping[str, Link]) -> None:
+    def follow(self, rows: Sequence[Row], found: Mapping[str, ChainLink]) -> None:
         links, expected = self._links, self._position + 1
         links |= {key.encode(): link for key, link in found.items()}
         for own_hash, position, version, _, key, fact in rows:

@@ -62,7 +62,7 @@ class Differences:
             self._first[fault.key] = fault
 
 
-def strays(facts: Iterable[bytes], head: int) -> list[Fault]:
+def find_beyond_head(facts: Iterable[bytes], head: int) -> list[Fault]:
     """Facts at positions that the partition has not handed out."""
     faults = (
         Fault(ALTERED, "the fact lies beyond the end of the log", position, key.decode(), version)

@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.audit.merkle import Frontier
 from lastro.facts.catalog import Catalog
-from lastro_audit.domain.arrivals import Chains
+from lastro_audit.domain.chains import Chains
 from lastro_audit.domain.findings import ChainBroken
 from lastro_audit.domain.references import reference_of
 from lastro_audit.domain.replay import TILE_HEIGHT

@@ -7,8 +7,8 @@ import asyncpg
 
 from lastro.audit.errors import CopyDamaged
 from lastro.ids import partition_of
-from lastro_audit.domain.arrivals import Link
-from lastro_audit.domain.dossier import Copied
+from lastro_audit.domain.chains import ChainLink
+from lastro_audit.domain.dossier import CopiedFact
 from lastro_runtime.db.pool import Connection, columns
 from lastro_runtime.domain import EPOCH, Record
 from lastro_runtime.eventstore.records import RECORD_WIDTH
@@ -21,7 +21,9 @@ def consumer_name(service: str) -> str:
     return f"copy-{service}"
 
 
-async def read_links(db: Connection, service: str, versions: Mapping[str, int]) -> dict[str, Link]:
+async def read_links(
+    db: Connection, service: str, versions: Mapping[str, int]
+) -> dict[str, ChainLink]:
     if not versions:
         return {}
     rows = await db.fetch(
@@ -112,7 +114,7 @@ async def complete_time(db: Connection, service: str, partition: int) -> datetim
     return moment or EPOCH
 
 
-async def read_keys(db: Connection, keys: Collection[tuple[str, str]]) -> list[Copied]:
+async def read_keys(db: Connection, keys: Collection[tuple[str, str]]) -> list[CopiedFact]:
     """The facts of each `(service, key)`."""
     if not keys:
         return []
@@ -125,7 +127,7 @@ async def read_keys(db: Connection, keys: Collection[tuple[str, str]]) -> list[C
     return _copied(rows)
 
 
-async def read_mentions(db: Connection, references: Collection[str]) -> list[Copied]:
+async def read_mentions(db: Connection, references: Collection[str]) -> list[CopiedFact]:
     rows = await db.fetch(
         f"""SELECT fact.* FROM unnest($1::text[]) asked(reference), LATERAL (
                 SELECT * FROM copies WHERE reference <> '' AND reference = asked.reference
@@ -140,5 +142,5 @@ def _records(rows: Iterable[asyncpg.Record]) -> list[Record]:
     return [Record(*row[:RECORD_WIDTH]) for row in rows]
 
 
-def _copied(rows: Sequence[asyncpg.Record]) -> list[Copied]:
-    return list(map(Copied, (row["service"] for row in rows), _records(rows)))
+def _copied(rows: Sequence[asyncpg.Record]) -> list[CopiedFact]:
+    return list(map(CopiedFact, (row["service"] for row in rows), _records(rows)))

@@ -7,7 +7,7 @@ from lastro.reconciler.errors import DayNotCompared
 from lastro.reconciler.v1 import reconciler_pb2 as pb
 from lastro_reconciler.domain.case import Case
 from lastro_reconciler.domain.days import day_key
-from lastro_reconciler.domain.policy import Policy
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import balances, breaks, doubts
 from lastro_runtime.domain import CallContext
 from lastro_runtime.eventstore.store import EventStore
@@ -21,13 +21,13 @@ class Balances:
         store: EventStore[Case],
         rerun: Callable[[], AsyncIterator[Step]],
         review: Callable[[], Awaitable[None]],
-        policy: Policy,
+        thresholds: Thresholds,
     ) -> None:
         self._store = store
         self._database = store.database
         self._rerun = rerun
         self._review = review
-        self._policy = policy
+        self._thresholds = thresholds
 
     async def run_reconciliation(self, *_: object) -> AsyncIterator[Step]:
         problem = ""
@@ -48,7 +48,7 @@ class Balances:
         response = pb.ListBalancesResponse(balances=await balances.latest(self._database))
         if conta_pi := await balances.conta_pi(self._database):
             response.conta_pi_available_cents = conta_pi.available_cents
-            response.conta_pi_low = conta_pi.available_cents < self._policy.low_cents
+            response.conta_pi_low = conta_pi.available_cents < self._thresholds.low_cents
         return response
 
     async def get_day(self, request: pb.GetDayRequest, _: CallContext) -> pb.GetDayResponse:

@@ -7,7 +7,7 @@ from lastro.reconciler.errors import BreakNotFound
 from lastro.reconciler.v1 import reconciler_pb2 as pb
 from lastro_reconciler.adapters.customers import Customers
 from lastro_reconciler.domain import breaks as rules
-from lastro_reconciler.domain.case import Case, Order
+from lastro_reconciler.domain.case import Case, CaseCommand
 from lastro_reconciler.store import breaks
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import EPOCH, Access, CallContext, Record
@@ -45,12 +45,12 @@ class Breaks:
         found.history.extend(await breaks.history(self._database, request.break_id))
         return pb.GetBreakResponse(result=found)
 
-    async def _resolve(self, request: pb.ResolveBreakRequest) -> Order:
+    async def _resolve(self, request: pb.ResolveBreakRequest) -> CaseCommand:
         key = _key(request.break_id)
         posting_ids = await breaks.adjustment_ids(self._database, key)
         return rules.resolve(key, request.note, posting_ids, await self._access(key))
 
-    async def _annotate(self, request: pb.AnnotateBreakRequest) -> Order:
+    async def _annotate(self, request: pb.AnnotateBreakRequest) -> CaseCommand:
         key = _key(request.break_id)
         return rules.annotate(key, request.note, await self._access(key))
 

@@ -5,7 +5,7 @@ from lastro.reconciler.v1 import reconciler_pb2 as pb
 from lastro.reconciler.v1.facts_pb2 import PaymentResolved
 from lastro_reconciler.adapters.customers import Customers
 from lastro_reconciler.domain import outcomes
-from lastro_reconciler.domain.case import Case, Order
+from lastro_reconciler.domain.case import Case, CaseCommand
 from lastro_reconciler.store import doubts
 from lastro_runtime.domain import CallContext, Record
 from lastro_runtime.eventstore.store import EventStore
@@ -30,7 +30,7 @@ class Doubts:
         token = encode_token((found[size - 1].payment_id,)) if len(found) > size else ""
         return pb.ListDoubtsResponse(doubts=found[:size], next_page_token=token)
 
-    async def _propose(self, request: pb.ProposeOutcomeRequest) -> Order:
+    async def _propose(self, request: pb.ProposeOutcomeRequest) -> CaseCommand:
         key = request.payment_id
         account_id = await doubts.account_of(self._database, key)
         access, in_doubt = (
@@ -39,7 +39,7 @@ class Doubts:
         )
         return outcomes.propose(key, request.settled, request.evidence, access, in_doubt=in_doubt)
 
-    async def _approve(self, request: pb.ApproveOutcomeRequest) -> Order:
+    async def _approve(self, request: pb.ApproveOutcomeRequest) -> CaseCommand:
         key = request.payment_id
         account_id = await doubts.account_of(self._database, key)
         access, in_doubt = (

@@ -7,7 +7,7 @@ from lastro.money import format_reais
 from lastro.reconciler import errors
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.domain.case import Case, Cases, Order, own, require_operator
+from lastro_reconciler.domain.case import Case, CaseCommand, Cases, own, require_operator
 from lastro_runtime.domain import Access, Command
 
 _SUMMARIES = {
@@ -52,7 +52,7 @@ def is_news(
     return _essence(standing) != _essence(found)
 
 
-def report(key: str, found: pb.Difference | None, seen_position: int, occasion: str) -> Order:
+def report(key: str, found: pb.Difference | None, seen_position: int, occasion: str) -> CaseCommand:
     """What a comparison found once the log had reached `seen_position`. None means all is well."""
 
     def decide(cases: Cases) -> None:
@@ -65,7 +65,7 @@ def report(key: str, found: pb.Difference | None, seen_position: int, occasion: 
     return own(key, occasion, decide)
 
 
-def resolve_by_adjustment(key: str, posting_ids: Sequence[str]) -> Order:
+def resolve_by_adjustment(key: str, posting_ids: Sequence[str]) -> CaseCommand:
     def decide(cases: Cases) -> None:
         if cases[key].state == pb.BREAK_STATE_OPEN:
             note = "ledger adjustments made up the whole difference"
@@ -74,7 +74,7 @@ def resolve_by_adjustment(key: str, posting_ids: Sequence[str]) -> Order:
     return own(key, posting_ids[-1], decide)
 
 
-def annotate(key: str, note: str, access: Access) -> Order:
+def annotate(key: str, note: str, access: Access) -> CaseCommand:
     def decide(cases: Cases) -> None:
         require_operator(cases, access)
         _require_known(key, cases[key])
@@ -83,7 +83,7 @@ def annotate(key: str, note: str, access: Access) -> Order:
     return Command([key], decide)
 
 
-def resolve(key: str, note: str, posting_ids: Sequence[str], access: Access) -> Order:
+def resolve(key: str, note: str, posting_ids: Sequence[str], access: Access) -> CaseCommand:
     def decide(cases: Cases) -> None:
         require_operator(cases, access)
         difference = _require_known(key, cases[key])

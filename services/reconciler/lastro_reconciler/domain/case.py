@@ -26,7 +26,7 @@ class Case(Struct, frozen=True):
 
 
 Cases: TypeAlias = UnitOfWork[Case]
-Order: TypeAlias = Command[Case]
+CaseCommand: TypeAlias = Command[Case]
 
 
 def evolve(case: Case, record: Record, fact: Message) -> Case:
@@ -62,12 +62,12 @@ def evolve(case: Case, record: Record, fact: Message) -> Case:
 CASES = Model(RECONCILER, Case, lambda _: Case(), evolve, snapshot_format=2)
 
 
-def own(key: str, occasion: str, decide: Callable[[Cases], object]) -> Order:
+def own(key: str, occasion: str, decide: Callable[[Cases], object]) -> CaseCommand:
     """A command of the reconciler's own, which takes effect once for each occasion."""
     return Command([key], decide, cause=INTERNAL + occasion)
 
 
-def in_trace(order: Order, trace: bytes) -> Order:
+def in_trace(order: CaseCommand, trace: bytes) -> CaseCommand:
     order.context = CallContext(trace=trace)
     return order
 

@@ -7,7 +7,7 @@ from lastro.errors import InvalidRequest
 from lastro.ids import derive_id
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.domain.case import Cases, Order, own
+from lastro_reconciler.domain.case import CaseCommand, Cases, own
 from lastro_reconciler.domain.periods import Period
 
 MAX_FILE_DAYS = 400
@@ -39,7 +39,7 @@ def day_key(counterparty: int, day: str) -> str:
     return derive_id("day", str(counterparty), day)
 
 
-def close(day: pb.Day, occasion: str) -> Order:
+def close(day: pb.Day, occasion: str) -> CaseCommand:
     """A file that only repeats a closed day leaves its close as it was."""
     key = day_key(day.counterparty, day.date)
 

@@ -11,10 +11,10 @@ from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1.facts_pb2 import Evidence, PaymentResolved
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_PIX
 from lastro_reconciler.domain.periods import Period, cover
-from lastro_reconciler.domain.policy import Attempts, Policy
+from lastro_reconciler.domain.thresholds import Attempts, Thresholds
 
 
-class Sighting(NamedTuple):
+class ListEvidence(NamedTuple):
     """What one entry list or clearing file shows of one payment."""
 
     listed: bool
@@ -47,20 +47,20 @@ class Doubt:
     trace: bytes = b""
     attempts: Attempts = field(default_factory=Attempts)
     answers: list[QueryAnswered] = field(default_factory=list)
-    sightings: list[Sighting] = field(default_factory=list)
+    sightings: list[ListEvidence] = field(default_factory=list)
 
 
-def conclude(doubt: Doubt, policy: Policy) -> PaymentResolved | None:
+def conclude(doubt: Doubt, thresholds: Thresholds) -> PaymentResolved | None:
     """By the first row that applies. Anything else, admi.002 and silence included, is nothing."""
     for rule, settled, kind, summary in TABLE:
-        if resolved := rule(doubt, policy):
+        if resolved := rule(doubt, thresholds):
             resolved.payment_id, resolved.settled = doubt.payment_id, settled
             resolved.evidence.kind, resolved.evidence.summary = kind, summary
             return resolved
     return None
 
 
-def _booked(doubt: Doubt, _: Policy) -> PaymentResolved | None:
+def _booked(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
     for answer in _entries(doubt):
         if answer.entry.booked:
             time = answer.entry.settle_time if answer.entry.HasField("settle_time") else None
@@ -68,12 +68,12 @@ def _booked(doubt: Doubt, _: Policy) -> PaymentResolved | None:
     return None
 
 
-def _listed(doubt: Doubt, _: Policy) -> PaymentResolved | None:
+def _listed(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
     listings = [each for each in doubt.sightings if each.listed]
     return PaymentResolved(evidence=_citing_files(listings[:1])) if listings else None
 
 
-def _rejected(doubt: Doubt, _: Policy) -> PaymentResolved | None:
+def _rejected(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
     if doubt.copy_count > 1:  # The rejection may be of one copy, and the other have settled.
         return None
     for answer in _entries(doubt):
@@ -83,17 +83,17 @@ def _rejected(doubt: Doubt, _: Policy) -> PaymentResolved | None:
     return None
 
 
-def _absent(doubt: Doubt, policy: Policy) -> PaymentResolved | None:
+def _absent(doubt: Doubt, thresholds: Thresholds) -> PaymentResolved | None:
     if doubt.counterparty != COUNTERPARTY_PIX:  # A boleto fails only by a confirmed cancellation.
         return None
-    window = doubt.window.widened(policy.skew + doubt.skew)
+    window = doubt.window.widened(thresholds.skew + doubt.skew)
     lists = {
         each.period: each
         for each in doubt.sightings
         if each.complete and each.period and each.ask_time
-        if policy.listed_until(each.ask_time) - doubt.skew >= window.end
+        if thresholds.listed_until(each.ask_time) - doubt.skew >= window.end
         # One answer can miss a skew, if it is slow. Those of a longer while cannot all do so.
-        if doubt.skew_time is None or each.ask_time >= doubt.skew_time + policy.steady_after
+        if doubt.skew_time is None or each.ask_time >= doubt.skew_time + thresholds.steady_after
     }
     if not cover(lists, window):
         return None
@@ -101,7 +101,7 @@ def _absent(doubt: Doubt, policy: Policy) -> PaymentResolved | None:
 
 
 class Row(NamedTuple):
-    rule: Callable[[Doubt, Policy], PaymentResolved | None]
+    rule: Callable[[Doubt, Thresholds], PaymentResolved | None]
     settled: bool
     kind: facts.EvidenceKind.ValueType
     summary: str
@@ -129,7 +129,7 @@ def _citing(answer: QueryAnswered) -> Evidence:
     return Evidence(message_hashes=[answer.message.hash])
 
 
-def _citing_files(sightings: Sequence[Sighting]) -> Evidence:
+def _citing_files(sightings: Sequence[ListEvidence]) -> Evidence:
     return Evidence(
         message_hashes=[each.message_hash for each in sightings if each.message_hash],
         file_hashes=[each.file_hash for each in sightings],

@@ -14,12 +14,12 @@ ITEM_KINDS = (
 )
 
 
-class Fine(Enum):
+class MatchStatus(Enum):
     MATCHED = auto()
     IN_FLIGHT = auto()
 
 
-class Tally(NamedTuple):
+class ItemTotals(NamedTuple):
     """One reference, over all time."""
 
     their_count: int = 0
@@ -36,18 +36,18 @@ class Tally(NamedTuple):
     """A verdict came that disagrees with how it had ended."""
 
 
-def judge(item: Tally) -> pb.BreakKind.ValueType | Fine:
+def judge(item: ItemTotals) -> pb.BreakKind.ValueType | MatchStatus:
     if item.contradicted or (item.failed and item.their_count > item.our_count == 0):
         return pb.BREAK_KIND_OUTCOME
     if item.their_count == item.our_count:
-        return Fine.MATCHED if item.their_cents == item.our_cents else pb.BREAK_KIND_AMOUNT
+        return MatchStatus.MATCHED if item.their_cents == item.our_cents else pb.BREAK_KIND_AMOUNT
     if item.their_count > item.our_count:
         if item.under_way:
-            return Fine.IN_FLIGHT
+            return MatchStatus.IN_FLIGHT
         repeated = _repeats(item.their_cents, item.our_cents)
         return pb.BREAK_KIND_DUPLICATE if repeated else pb.BREAK_KIND_MISSING_HERE
     if item.their_count >= item.due_count:
-        return Fine.IN_FLIGHT
+        return MatchStatus.IN_FLIGHT
     repeated = _repeats(item.our_cents, item.their_cents)
     return pb.BREAK_KIND_DUPLICATE if repeated else pb.BREAK_KIND_MISSING_THERE
 

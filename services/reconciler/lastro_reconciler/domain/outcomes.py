@@ -4,11 +4,11 @@ from lastro.accounts.errors import SecondPersonRequired
 from lastro.people import same_person
 from lastro.reconciler import errors
 from lastro.reconciler.v1 import facts_pb2 as facts
-from lastro_reconciler.domain.case import Cases, Order, own, require_operator
+from lastro_reconciler.domain.case import CaseCommand, Cases, own, require_operator
 from lastro_runtime.domain import Access, Command
 
 
-def prove(resolved: facts.PaymentResolved) -> Order:
+def prove(resolved: facts.PaymentResolved) -> CaseCommand:
     payment_id = resolved.payment_id
 
     def decide(cases: Cases) -> None:
@@ -18,7 +18,7 @@ def prove(resolved: facts.PaymentResolved) -> Order:
     return own(payment_id, "evidence", decide)
 
 
-def escalate(payment_id: str) -> Order:
+def escalate(payment_id: str) -> CaseCommand:
     def decide(cases: Cases) -> None:
         cases.record(payment_id, facts.PaymentEscalated())
 
@@ -27,7 +27,7 @@ def escalate(payment_id: str) -> Order:
 
 def propose(
     payment_id: str, settled: bool, evidence: str, access: Access, *, in_doubt: bool
-) -> Order:
+) -> CaseCommand:
     def decide(cases: Cases) -> None:
         require_operator(cases, access)
         _require_escalated(cases, payment_id, in_doubt)
@@ -36,7 +36,7 @@ def propose(
     return Command([payment_id], decide)
 
 
-def approve(payment_id: str, proposal_id: str, access: Access, *, in_doubt: bool) -> Order:
+def approve(payment_id: str, proposal_id: str, access: Access, *, in_doubt: bool) -> CaseCommand:
     def decide(cases: Cases) -> None:
         approver = require_operator(cases, access)
         _require_escalated(cases, payment_id, in_doubt)

@@ -9,7 +9,7 @@ from lastro.reconciler.v1.facts_pb2 import QueryRequested
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_PIX
 from lastro_reconciler.domain.evidence import Doubt
 from lastro_reconciler.domain.periods import Period, merge
-from lastro_reconciler.domain.policy import Policy
+from lastro_reconciler.domain.thresholds import Thresholds
 
 SINGLE_QUERIES_WORTH_A_LIST = 10
 SCHEME_LIMIT_SECONDS = 40
@@ -22,7 +22,7 @@ class Plan(NamedTuple):
     """To ask for the entry lists of."""
 
 
-def plan(doubts: Sequence[Doubt], policy: Policy, now: datetime) -> Plan:
+def plan(doubts: Sequence[Doubt], thresholds: Thresholds, now: datetime) -> Plan:
     """A single query is answered sooner. A list answers for many, and alone can prove absence."""
     asked = [each for each in doubts if each.counterparty == COUNTERPARTY_PIX]
     closed = [each for each in asked if each.window.end <= now]
@@ -30,21 +30,21 @@ def plan(doubts: Sequence[Doubt], policy: Policy, now: datetime) -> Plan:
     references = [
         each.reference
         for each in asked
-        if _past_the_limit(each, policy, now) and policy.may_ask(each.attempts, now)
+        if _past_the_limit(each, thresholds, now) and thresholds.may_ask(each.attempts, now)
         # Where lists have not been enough, even one of a crowd gets its own query.
         if not (crowded and each.window.end <= now and not each.escalated)
     ]
     ripe = merge(
         each.bracket
         for each in closed
-        if each.bracket and each.bracket.end <= policy.listed_until(now) - each.skew
+        if each.bracket and each.bracket.end <= thresholds.listed_until(now) - each.skew
     )
     return Plan(references, [piece for period in ripe for piece in period.by_day()])
 
 
-def needs_a_person(doubt: Doubt, policy: Policy, now: datetime) -> bool:
+def needs_a_person(doubt: Doubt, thresholds: Thresholds, now: datetime) -> bool:
     """Never while it can still settle."""
-    return now >= max(doubt.window.end, doubt.doubt_time) + policy.escalate_after
+    return now >= max(doubt.window.end, doubt.doubt_time) + thresholds.escalate_after
 
 
 def for_entry(reference: str) -> QueryRequested:
@@ -65,6 +65,6 @@ def for_balance_at(midnight: datetime) -> QueryRequested:
     return for_balance(accounting_date(midnight - timedelta(seconds=1)))
 
 
-def _past_the_limit(doubt: Doubt, policy: Policy, now: datetime) -> bool:
+def _past_the_limit(doubt: Doubt, thresholds: Thresholds, now: datetime) -> bool:
     """A window of twelve hours is not waited out: the SPI has usually decided long before."""
-    return now >= min(doubt.window.end, doubt.doubt_time + SCHEME_LIMIT_SECONDS * policy.second)
+    return now >= min(doubt.window.end, doubt.doubt_time + SCHEME_LIMIT_SECONDS * thresholds.second)

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from lastro.brasilia import BRASILIA
 from lastro.payments.v1.facts_pb2 import QueryAnswered
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.domain.evidence import Doubt, Sighting
+from lastro_reconciler.domain.evidence import Doubt, ListEvidence
 from lastro_reconciler.domain.periods import Period
-from lastro_reconciler.domain.policy import Attempts
 from lastro_reconciler.domain.questions import for_entry
+from lastro_reconciler.domain.thresholds import Attempts
 from lastro_runtime.db.pool import Database
 
 PAGE = 1000
@@ -110,7 +110,9 @@ async def _add_sightings(database: Database, doubts: dict[str, Doubt]) -> None:
         "SELECT * FROM sightings WHERE payment_id = any($1) ORDER BY ask_time", list(doubts)
     ):
         listed, file_hash, message_hash = what
-        sighting = Sighting(listed, file_hash, message_hash, Period(start, end), ask_time, complete)
+        sighting = ListEvidence(
+            listed, file_hash, message_hash, Period(start, end), ask_time, complete
+        )
         doubts[payment_id].sightings.append(sighting)
     # It may have been listed before anyone doubted it. An operator's Pix file proves nothing.
     for payment_id, file_hash in await database.fetch(
@@ -121,7 +123,7 @@ async def _add_sightings(database: Database, doubts: dict[str, Doubt]) -> None:
         list(doubts),
         pb.COUNTERPARTY_PIX,
     ):
-        doubts[payment_id].sightings.append(Sighting(True, file_hash))
+        doubts[payment_id].sightings.append(ListEvidence(True, file_hash))
 
 
 def _question(reference: str) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1.resources_pb2 import BREAK_STATE_OPEN
-from lastro_reconciler.domain.case import Case, Order
+from lastro_reconciler.domain.case import Case, CaseCommand
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import Written
 from lastro_runtime.eventstore.store import EventStore
@@ -13,7 +13,7 @@ _BREAK_FACTS = facts.BreakRaised | facts.BreakExplained | facts.BreakResolved
 _PAYMENT_FACTS = facts.PaymentEscalated | facts.OutcomeProposed | facts.PaymentResolved
 
 
-async def submit(store: EventStore[Case], orders: Sequence[Order]) -> None:
+async def submit(store: EventStore[Case], orders: Sequence[CaseCommand]) -> None:
     for outcome in await store.submit_all(orders):
         if isinstance(outcome, Exception):
             raise outcome

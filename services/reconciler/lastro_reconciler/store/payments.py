@@ -9,7 +9,7 @@ from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as payments
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.store import losses, movements, questions, skews, suspects
+from lastro_reconciler.store import losses, movements, questions, review_queue, skews
 from lastro_reconciler.store.movements import Movement
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import Record
@@ -93,7 +93,7 @@ class _Changes:
             await db.copy_records_to_table("doubts", records=self._doubts.values())
         if self._endings:
             await db.copy_records_to_table("endings", records=self._endings)
-            await suspects.mark(db, {ending[:2] for ending in self._endings if ending[-1]})
+            await review_queue.add(db, {ending[:2] for ending in self._endings if ending[-1]})
 
 
 def _window(doubt: facts.Doubt, now: datetime) -> tuple[datetime, datetime]:

@@ -9,8 +9,8 @@ from lastro.brasilia import end_of
 from lastro.ids import derive_id
 from lastro.payments.v1.facts_pb2 import QueryAnswered
 from lastro.reconciler.v1.facts_pb2 import QueryRequested
-from lastro_reconciler.domain.case import Case, Order, in_trace, own
-from lastro_reconciler.domain.policy import Attempts, Policy
+from lastro_reconciler.domain.case import Case, CaseCommand, in_trace, own
+from lastro_reconciler.domain.thresholds import Attempts, Thresholds
 from lastro_reconciler.store.log import submit
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Connection
@@ -29,10 +29,10 @@ class Asked(NamedTuple):
 
 
 class Questions:
-    def __init__(self, store: EventStore[Case], policy: Policy, clock: Clock) -> None:
+    def __init__(self, store: EventStore[Case], thresholds: Thresholds, clock: Clock) -> None:
         self._store = store
         self._database = store.database
-        self._policy = policy
+        self._thresholds = thresholds
         self._clock = clock
 
     async def ask(
@@ -46,9 +46,9 @@ class Questions:
             return []
         [(spent,)] = await self._database.fetch(
             "SELECT count(*) FROM questions WHERE ask_time > $1",
-            self._clock.now() - 60 * self._policy.second,
+            self._clock.now() - 60 * self._thresholds.second,
         )
-        room = max(int(self._policy.queries_per_minute * share) - spent, 0)
+        room = max(int(self._thresholds.queries_per_minute * share) - spent, 0)
         orders = [
             in_trace(_request(q), traces.get(q.rail_reference, b"")) for q in questions[:room]
         ]
@@ -57,7 +57,7 @@ class Questions:
 
     async def ask_patiently(self, question: QueryRequested, excused: str | None = None) -> None:
         """Unless it was asked too recently."""
-        if self._policy.may_ask(await self.attempts(question, excused), self._clock.now()):
+        if self._thresholds.may_ask(await self.attempts(question, excused), self._clock.now()):
             await self.ask([question])
 
     async def attempts(self, question: QueryRequested, excused: str | None = None) -> Attempts:
@@ -118,7 +118,7 @@ async def save_answer(db: Connection, answer: QueryAnswered) -> None:
         )
 
 
-def _request(question: QueryRequested) -> Order:
+def _request(question: QueryRequested) -> CaseCommand:
     key = derive_id("query", uuid4().hex)
     return own(key, "question", lambda cases: cases.record(key, question))
 

@@ -7,7 +7,7 @@ import structlog
 from prometheus_client import Gauge
 
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.domain.policy import Policy
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import balances, breaks, doubts, missing_files
 from lastro_runtime.db.pool import Database
 
@@ -32,9 +32,9 @@ logger = structlog.get_logger()
 
 
 class Gauges:
-    def __init__(self, database: Database, policy: Policy) -> None:
+    def __init__(self, database: Database, thresholds: Thresholds) -> None:
         self._database = database
-        self._policy = policy
+        self._thresholds = thresholds
         self._low = False
         CONTA_PI_BALANCE_CENTS.set(float("nan"))
 
@@ -50,7 +50,7 @@ class Gauges:
             COMPARED_TIMESTAMP_SECONDS.labels(_label(counterparty)).set(time.timestamp())
 
         if conta_pi := await balances.conta_pi(self._database):
-            low = conta_pi.available_cents < self._policy.low_cents
+            low = conta_pi.available_cents < self._thresholds.low_cents
             if low and not self._low:
                 logger.warning("the Conta PI is low", available_cents=conta_pi.available_cents)
             self._low = low

@@ -9,12 +9,12 @@ from lastro.audit.merkle import Frontier
 from lastro.audit.v1 import resources_pb2 as pb
 from lastro.errors import Unavailable
 from lastro_audit.adapters.ledger import read_projected
-from lastro_audit.api.archive import Archive
 from lastro_audit.domain.balances import Balances, Projected
 from lastro_audit.domain.findings import ALTERED, MAX_FAULTS, MISSING, Fault, locate
 from lastro_audit.domain.replay import Replay
-from lastro_audit.domain.sealed import Differences, strays, unseal
+from lastro_audit.domain.sealed import Differences, find_beyond_head, unseal
 from lastro_audit.store import copies, spans, trees
+from lastro_audit.store.archive import Archive
 from lastro_runtime.eventstore.sealed import Sealed, read_in_parts
 
 SLICE_FACTS = 4096
@@ -24,7 +24,7 @@ _FIRST, _LAST = -(2**63), 2**63 - 1
 Read = Callable[[int, int], Awaitable[Sealed]]
 
 
-class Inspection:
+class PartitionVerifier:
     def __init__(
         self, archive: Archive, tree: trees.Tree, cut: int, tick: Callable[[int], Awaitable[None]]
     ) -> None:
@@ -63,13 +63,13 @@ class Inspection:
         if service == "accounts":
             self._projected = await read_projected(self._archive.bank, partition)
         origin = await self._read_origin(self._cut + 1, _LAST)
-        self._report(pb.PLACE_ORIGIN, strays(origin.facts, origin.head))
+        self._report(pb.PLACE_ORIGIN, find_beyond_head(origin.facts, origin.head))
         if not await self._catch_up(origin.head):
             self._projected = None
         async with self._archive.database.connection() as db:
             frontier = (await trees.read_frontiers(db, service)).get(partition) or Frontier()
         copy = await self._read_copy(frontier.size + 1, _LAST)
-        self._report(pb.PLACE_COPY, strays(copy.facts, copy.head))
+        self._report(pb.PLACE_COPY, find_beyond_head(copy.facts, copy.head))
         for checkpoint in checkpoints:
             if head := checkpoint.tree(service, partition):
                 source = f"checkpoint {checkpoint.number}"

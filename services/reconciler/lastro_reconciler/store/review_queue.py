@@ -4,23 +4,23 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from lastro_reconciler.domain.matching import ITEM_KINDS, Tally
+from lastro_reconciler.domain.matching import ITEM_KINDS, ItemTotals
 from lastro_reconciler.store.movements import IS_POSTED
 from lastro_runtime.db.pool import Connection, Database, columns
 
 PAGE = 1000
 
 
-class Suspect(NamedTuple):
+class QueuedItem(NamedTuple):
     reference: str
     mark_time: datetime | None
     payment_id: str
     account_id: str
-    tallies: list[Tally]
+    tallies: list[ItemTotals]
     """By the entry lists and by files."""
 
 
-async def mark(db: Connection, references: Collection[tuple[int, str]]) -> None:
+async def add(db: Connection, references: Collection[tuple[int, str]]) -> None:
     if references:
         await db.executemany(
             """INSERT INTO suspects VALUES ($1, $2)
@@ -29,17 +29,19 @@ async def mark(db: Connection, references: Collection[tuple[int, str]]) -> None:
         )
 
 
-async def page(database: Database, counterparty: int, after: str, skew: timedelta) -> list[Suspect]:
+async def page(
+    database: Database, counterparty: int, after: str, skew: timedelta
+) -> list[QueuedItem]:
     """With them come the open breaks, which a later fact may have explained."""
-    suspects: dict[str, Suspect] = {}
+    suspects: dict[str, QueuedItem] = {}
     for row in await database.fetch(_TALLIES, counterparty, after, skew, ITEM_KINDS):
         reference, mark_time, payment_id, account_id, *tally = row
-        suspect = Suspect(reference, mark_time, payment_id, account_id, [])
-        suspects.setdefault(reference, suspect).tallies.append(Tally(*tally))
+        suspect = QueuedItem(reference, mark_time, payment_id, account_id, [])
+        suspects.setdefault(reference, suspect).tallies.append(ItemTotals(*tally))
     return list(suspects.values())
 
 
-async def clear(database: Database, counterparty: int, judged: Sequence[Suspect]) -> None:
+async def clear(database: Database, counterparty: int, judged: Sequence[QueuedItem]) -> None:
     if marked := [(each.reference, each.mark_time) for each in judged if each.mark_time]:
         async with database.transaction() as db:
             await db.execute(

@@ -10,12 +10,12 @@ from lastro.audit.checkpoints import Checkpoint
 from lastro.audit.v1 import audit_pb2 as api
 from lastro.audit.v1 import resources_pb2 as pb
 from lastro.brasilia import accounting_date, start_of
-from lastro_audit.api.archive import Archive
-from lastro_audit.api.run import Run
 from lastro_audit.domain import trail
 from lastro_audit.settings import AuditSettings
 from lastro_audit.store import metrics
+from lastro_audit.store.archive import Archive
 from lastro_audit.store.trail import last_verification
+from lastro_audit.workers.verification_run import VerificationRun
 from lastro_runtime.domain import CallContext
 from lastro_runtime.rpc.validation import read_time
 
@@ -41,7 +41,7 @@ class Verifications:
         if request.HasField("earlier_checkpoint"):
             read_time(request.earlier_checkpoint.sign_time, "earlier_checkpoint.sign_time")
             earlier.append(Checkpoint.from_proto(request.earlier_checkpoint))
-            earlier[0].check(archive.notary.keyring.trusted)
+            earlier[0].check(archive.signer.keyring.trusted)
         await archive.record(request, context, " ".join(services))
         async for response in self._verify(services, earlier, context):
             yield response
@@ -63,7 +63,7 @@ class Verifications:
     async def _verify(
         self, services: Sequence[str], earlier: list[Checkpoint], context: CallContext
     ) -> AsyncIterator[api.VerifyLogsResponse]:
-        run = Run(self._archive, self._settings.verify_facts_per_second)
+        run = VerificationRun(self._archive, self._settings.verify_facts_per_second)
 
         async def work() -> pb.Verification:
             async with self._turn:

@@ -1,24 +1,24 @@
 """What every handler stands on: the copy, the trail, and the wait for one to catch up."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from lastro.audit.checkpoints import Checkpoint
 from lastro.audit.errors import NotInAudit
 from lastro.bank import Bank
 from lastro.errors import Transient, Unavailable
-from lastro_audit.adapters.origins import OriginLog
 from lastro_audit.domain import privacy, trail
 from lastro_audit.store import copies, trees
 from lastro_audit.store.copier import Copier
-from lastro_audit.store.notary import Notary
+from lastro_audit.store.signer import CheckpointSigner
 from lastro_runtime.clock import Clock
 from lastro_runtime.consumers.consumer import Consumer
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import CallContext
+from lastro_runtime.eventstore.sealed import Sealed
 from lastro_runtime.eventstore.store import EventStore
 
 PATIENCE_SECONDS = 5
@@ -26,7 +26,14 @@ _ORIGIN_PATIENCE_SECONDS = 2
 _POLL_SECONDS = 0.01
 
 
-class Followed(NamedTuple):
+class OriginLog(Protocol):
+    async def heads(self) -> Sequence[int]:
+        """Each partition's last position, or zero if it cannot be seen."""
+
+    async def read_sealed(self, partition: int, first: int, last: int) -> Sealed: ...
+
+
+class CopiedLog(NamedTuple):
     """One service's log, and what copies it."""
 
     origin: OriginLog
@@ -38,8 +45,8 @@ class Followed(NamedTuple):
 class Archive:
     database: Database
     trail: EventStore[None]
-    logs: Mapping[str, Followed]
-    notary: Notary
+    logs: Mapping[str, CopiedLog]
+    signer: CheckpointSigner
     bank: Bank
     clock: Clock
 
@@ -56,7 +63,7 @@ class Archive:
                 permissions = await copies.read_permissions(db, account_id)
             privacy.access_after(permissions).require_reader(context)
 
-    def require_log(self, service: str) -> Followed:
+    def require_log(self, service: str) -> CopiedLog:
         if service not in self.logs:
             raise NotInAudit(what=f"log of {service!r}, only of {', '.join(self.logs)}")
         return self.logs[service]
@@ -88,6 +95,6 @@ class Archive:
 
     async def checkpoint_now(self, *services: str) -> Checkpoint:
         await self.catch_up(*services)
-        if (checkpoint := await self.notary.sign()) is None:
+        if (checkpoint := await self.signer.sign()) is None:
             raise Unavailable("audit has copied no fact yet")
         return checkpoint

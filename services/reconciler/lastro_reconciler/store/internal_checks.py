@@ -4,7 +4,7 @@ from datetime import datetime
 
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.domain.breaks import break_id
-from lastro_reconciler.domain.policy import Policy
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import freshness
 from lastro_reconciler.store.doubts import UNDECIDED
 from lastro_reconciler.store.movements import IS_POSTED
@@ -78,7 +78,7 @@ _NEWS = f"""
 
 
 async def news(
-    database: Database, policy: Policy, now: datetime
+    database: Database, thresholds: Thresholds, now: datetime
 ) -> dict[str, pb.Difference | None]:
     """By break id, some of what has appeared, changed or gone since it was last reported."""
     counterparties = pb.Counterparty.values()
@@ -86,8 +86,8 @@ async def news(
     rows = await database.fetch(
         _NEWS,
         counterparties,
-        [time - policy.stray_after for time in times],
-        now - policy.suspense_after,
+        [time - thresholds.stray_after for time in times],
+        now - thresholds.suspense_after,
         list(_CHECKS),
         pb.BREAK_STATE_EXPLAINED,
     )

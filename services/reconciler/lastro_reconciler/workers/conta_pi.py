@@ -14,8 +14,8 @@ from lastro_rails.errors import Malformed
 from lastro_rails.http import RequestFailed
 from lastro_reconciler.adapters.downloads import Downloads
 from lastro_reconciler.domain.periods import Period, day_around
-from lastro_reconciler.domain.policy import Policy
 from lastro_reconciler.domain.questions import for_balance, for_balance_at, for_list
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import balances, entry_lists, freshness
 from lastro_reconciler.store.questions import KEPT, Asked, Questions
 from lastro_runtime.clock import Clock
@@ -33,13 +33,13 @@ class ContaPi:
         database: Database,
         questions: Questions,
         downloads: Downloads,
-        policy: Policy,
+        thresholds: Thresholds,
         clock: Clock,
     ) -> None:
         self._database = database
         self._questions = questions
         self._downloads = downloads
-        self._policy = policy
+        self._thresholds = thresholds
         self._clock = clock
         self._reread_time = clock.now()
 
@@ -66,12 +66,12 @@ class ContaPi:
         for day in await entry_lists.short_days(self._database, first_day):
             question = for_list(day_around(start_of(day)))
             attempts = await self._questions.attempts(question)
-            if attempts.have_rested(now, self._policy.interval, most=KEPT):
+            if attempts.have_rested(now, self._thresholds.interval, most=KEPT):
                 await self._questions.ask([question])
 
     async def _next_question(self, complete_time: datetime) -> QueryRequested | None:
         now = self._clock.now()
-        limit = min(self._policy.listed_until(now), complete_time)
+        limit = min(self._thresholds.listed_until(now), complete_time)
         reached, adds_up = await entry_lists.frontier(self._database, now)
         day = day_around(reached)
         midnights = day if day.end <= limit else [day.start]
@@ -83,7 +83,7 @@ class ContaPi:
         if last is None or last.balance_time <= reached:
             return None
         if not adds_up and now >= self._reread_time:  # A list may have lagged more than it should.
-            self._reread_time = now + 10 * self._policy.interval
+            self._reread_time = now + 10 * self._thresholds.interval
             reached = day.start
         return for_list(Period(reached, last.balance_time))
 
@@ -91,7 +91,7 @@ class ContaPi:
         """The longer the SPI has been silent, the less often it is asked."""
         now, last = self._clock.now(), await balances.conta_pi(self._database)
         silence = now - last.balance_time if last else timedelta()
-        pause = max(self._policy.interval, min(silence / 4, 4 * self._policy.interval))
+        pause = max(self._thresholds.interval, min(silence / 4, 4 * self._thresholds.interval))
         _, ask_time = await self._questions.attempts(for_balance())
         if ask_time is None or now >= ask_time + pause:
             await self._questions.ask([for_balance()])

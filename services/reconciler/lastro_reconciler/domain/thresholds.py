@@ -20,7 +20,7 @@ class Attempts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Policy:
+class Thresholds:
     interval: timedelta
     skew: timedelta
     list_lag: timedelta

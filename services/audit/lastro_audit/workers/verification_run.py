@@ -7,17 +7,17 @@ from datetime import timedelta
 from lastro.audit.checkpoints import Checkpoint
 from lastro.audit.errors import BadEvidence
 from lastro.audit.v1 import resources_pb2 as pb
-from lastro_audit.api.archive import Archive
-from lastro_audit.api.inspection import Inspection
 from lastro_audit.domain.findings import Fault, locate
-from lastro_audit.domain.pace import Pace
+from lastro_audit.domain.throttle import Pace
 from lastro_audit.store import metrics
+from lastro_audit.store.archive import Archive
+from lastro_audit.workers.partition_verifier import PartitionVerifier
 
 MAX_FINDINGS = 100
 _LANES = 4  # One partition is hashed while the next slices of others are read.
 
 
-class Run:
+class VerificationRun:
     def __init__(self, archive: Archive, facts_per_second: float) -> None:
         self.checked_count = 0
         self.total_count = 0
@@ -57,7 +57,9 @@ class Run:
 
         async def work() -> None:
             for partition, head in waiting:
-                inspection = Inspection(self._archive, (service, partition), head, self._tick)
+                inspection = PartitionVerifier(
+                    self._archive, (service, partition), head, self._tick
+                )
                 await inspection.run(checkpoints)
                 result.findings.extend(inspection.findings)
                 if balances := inspection.balances:

@@ -6,7 +6,7 @@ from lastro.ids import partition_of
 from lastro_audit.domain.findings import ALTERED, MISSING, ChainBroken, Fault
 from lastro_runtime.domain import Record, chain_hash
 
-Link = tuple[int, bytes]
+ChainLink = tuple[int, bytes]
 """A version of a key, and its hash."""
 
 _START = 0, b""
@@ -17,7 +17,7 @@ class Chains:
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, ChainLink] = {}
 
     def wanted(self, records: Sequence[Record]) -> dict[str, int]:
         """The earlier versions whose hashes `follow` must be given."""
@@ -31,7 +31,7 @@ class Chains:
                     wanted[key] = version
         return wanted
 
-    def follow(self, records: Iterable[Record], size: int, found: Mapping[str, Link]) -> None:
+    def follow(self, records: Iterable[Record], size: int, found: Mapping[str, ChainLink]) -> None:
         """Check the facts that come after the first `size` of one partition."""
         links = self._links
         for position, record in enumerate(records, size + 1):

@@ -17,7 +17,7 @@ NEWEST = 2**63 - 1
 logger = structlog.get_logger()
 
 
-class Notary:
+class CheckpointSigner:
     def __init__(
         self, database: Database, keyring: Keyring, clock: Clock, services: Sequence[str]
     ) -> None:

@@ -11,16 +11,16 @@ from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.domain import days
 from lastro_reconciler.domain.breaks import break_id, is_news, report, resolve_by_adjustment
 from lastro_reconciler.domain.case import Case
-from lastro_reconciler.domain.matching import Fine, judge
-from lastro_reconciler.domain.policy import Policy
+from lastro_reconciler.domain.matching import MatchStatus, judge
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import (
     balances,
     breaks,
+    cleanup,
     freshness,
-    housekeeping,
+    internal_checks,
     missing_files,
-    strays,
-    suspects,
+    review_queue,
 )
 from lastro_reconciler.store.log import submit
 from lastro_runtime.clock import Clock
@@ -35,11 +35,11 @@ Heads = Mapping[int, Head]
 
 class Review:
     def __init__(
-        self, store: EventStore[Case], database: Database, policy: Policy, clock: Clock
+        self, store: EventStore[Case], database: Database, thresholds: Thresholds, clock: Clock
     ) -> None:
         self._store = store
         self._database = database
-        self._policy = policy
+        self._thresholds = thresholds
         self._clock = clock
         self._turn = asyncio.Lock()
 
@@ -50,7 +50,7 @@ class Review:
             whole_days = await balances.days_to_close(database)
             for counterparty in pb.COUNTERPARTY_PIX, pb.COUNTERPARTY_CARD, pb.COUNTERPARTY_BOLETO:
                 await self._judge_items(counterparty)
-            await housekeeping.tidy(database, self._clock.now())
+            await cleanup.tidy(database, self._clock.now())
             await self._report_strays()
             for counterparty in missing_files.BY_FILE:
                 await self._report_missing_files(counterparty)
@@ -70,7 +70,9 @@ class Review:
 
     async def _judge_items(self, counterparty: pb.Counterparty.ValueType) -> None:
         after, heads = "", await self._store.read_heads()
-        while page := await suspects.page(self._database, counterparty, after, self._policy.skew):
+        while page := await review_queue.page(
+            self._database, counterparty, after, self._thresholds.skew
+        ):
             findings, judged = {}, {}
             for suspect in page:
                 verdicts = [(judge(tally), tally) for tally in suspect.tallies]
@@ -85,11 +87,11 @@ class Review:
                         account_id=suspect.account_id,
                     )
                     for kind, tally in verdicts
-                    if not isinstance(kind, Fine)
+                    if not isinstance(kind, MatchStatus)
                 )
                 key = break_id(counterparty, suspect.reference)
                 findings[key] = next(differences, None)
-                if all(kind is not Fine.IN_FLIGHT for kind, _ in verdicts):
+                if all(kind is not MatchStatus.IN_FLIGHT for kind, _ in verdicts):
                     judged[key] = suspect
             unchanged = await self._report(findings, heads)
             # An open break stays a suspect, so that it is judged again whoever closes it.
@@ -98,13 +100,13 @@ class Review:
                 for key, suspect in judged.items()
                 if findings[key] is None or unchanged.get(key) == pb.BREAK_STATE_RESOLVED
             ]
-            await suspects.clear(self._database, counterparty, done)
+            await review_queue.clear(self._database, counterparty, done)
             after = page[-1].reference
 
     async def _report_strays(self) -> None:
         while True:
             heads = await self._store.read_heads()
-            news = await strays.news(self._database, self._policy, self._clock.now())
+            news = await internal_checks.news(self._database, self._thresholds, self._clock.now())
             if not news or len(await self._report(news, heads)) == len(news):
                 return
 
@@ -114,7 +116,7 @@ class Review:
         reported = await missing_files.reported_cents(database, counterparty)
         found: dict[date, pb.Difference | None] = dict.fromkeys(reported)
         for gap in await missing_files.gaps(database, counterparty):
-            patience = timedelta() if gap.skipped else self._policy.missing_file_after
+            patience = timedelta() if gap.skipped else self._thresholds.missing_file_after
             if gap.day in reported:  # A past day's postings do not change.
                 cents = reported[gap.day]
             elif complete_time >= end_of(gap.day) + patience:

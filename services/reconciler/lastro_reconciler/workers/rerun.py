@@ -11,11 +11,11 @@ from lastro.reconciler.v1.facts_pb2 import QueryRequested
 from lastro.reconciler.v1.reconciler_pb2 import RunReconciliationResponse as Step
 from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_PIX
 from lastro_reconciler.domain.periods import Period, day_around
-from lastro_reconciler.domain.policy import Policy
 from lastro_reconciler.domain.questions import for_balance, for_list
-from lastro_reconciler.reactions.conta_pi import OVERTAKEN
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import balances, entry_lists, freshness
 from lastro_reconciler.store.questions import Asked, Questions
+from lastro_reconciler.workers.conta_pi import OVERTAKEN
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Database
 
@@ -31,11 +31,11 @@ class _GaveUp(Exception):
 
 class Rerun:
     def __init__(
-        self, database: Database, questions: Questions, policy: Policy, clock: Clock
+        self, database: Database, questions: Questions, thresholds: Thresholds, clock: Clock
     ) -> None:
         self._database = database
         self._questions = questions
-        self._policy = policy
+        self._thresholds = thresholds
         self._clock = clock
 
     async def steps(self) -> AsyncIterator[Step]:
@@ -52,7 +52,7 @@ class Rerun:
         if answer is None or not answer.HasField("balance"):
             raise _GaveUp("the SPI answered another question")
         end = answer.balance.balance_time.ToDatetime(UTC)
-        seconds = (end - self._policy.listed_until(self._clock.now())).total_seconds()
+        seconds = (end - self._thresholds.listed_until(self._clock.now())).total_seconds()
         yield f"waiting {max(seconds, 0):.0f} s, which is how long an entry list may lag"
         await asyncio.sleep(seconds)
         await _until(partial(self._is_copied, end), "the ledger or payments is not answering")

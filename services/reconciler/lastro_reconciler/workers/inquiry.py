@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from lastro_reconciler.domain import outcomes
 from lastro_reconciler.domain.case import Case, in_trace
 from lastro_reconciler.domain.evidence import Doubt, conclude
-from lastro_reconciler.domain.policy import Policy
 from lastro_reconciler.domain.questions import (
     for_balance_at,
     for_entry,
@@ -13,6 +12,7 @@ from lastro_reconciler.domain.questions import (
     needs_a_person,
     plan,
 )
+from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import balances, doubts
 from lastro_reconciler.store.log import submit
 from lastro_reconciler.store.questions import Questions
@@ -25,16 +25,16 @@ _SINGLE_QUERIES_SHARE = 0.75
 
 class Inquiry:
     def __init__(
-        self, store: EventStore[Case], questions: Questions, policy: Policy, clock: Clock
+        self, store: EventStore[Case], questions: Questions, thresholds: Thresholds, clock: Clock
     ) -> None:
         self._store = store
         self._questions = questions
-        self._policy = policy
+        self._thresholds = thresholds
         self._clock = clock
 
     async def step(self) -> None:
         after, now = "", self._clock.now()
-        while page := await doubts.load(self._store.database, after, self._policy.skew, now):
+        while page := await doubts.load(self._store.database, after, self._thresholds.skew, now):
             await self._ask_about(await self._conclude(page))
             after = page[-1].payment_id
 
@@ -42,17 +42,17 @@ class Inquiry:
         """Returns those still in doubt."""
         orders, remaining, now = [], [], self._clock.now()
         for doubt in page:
-            if resolved := conclude(doubt, self._policy):
+            if resolved := conclude(doubt, self._thresholds):
                 orders.append(in_trace(outcomes.prove(resolved), doubt.trace))
                 continue
             remaining.append(doubt)
-            if not doubt.escalated and needs_a_person(doubt, self._policy, now):
+            if not doubt.escalated and needs_a_person(doubt, self._thresholds, now):
                 orders.append(in_trace(outcomes.escalate(doubt.payment_id), doubt.trace))
         await submit(self._store, orders)
         return remaining
 
     async def _ask_about(self, remaining: Sequence[Doubt]) -> None:
-        references, periods = plan(remaining, self._policy, self._clock.now())
+        references, periods = plan(remaining, self._thresholds, self._clock.now())
         for period in periods:
             # A list proves nothing without the balances at its ends, and a midnight may lack one.
             midnights = await balances.unknown(self._store.database, period)

@@ -1,0 +1,1 @@
+"""What runs unasked, on the leader: signing checkpoints, and verifying the logs."""
