@@ -71,6 +71,10 @@ class NotFound(Refusal):
     code = code_pb2.NOT_FOUND
 
 
+class AccountNotFound(NotFound):
+    """account not found: {account_id}"""
+
+
 class AlreadyExists(Refusal):
     """It exists already."""
 

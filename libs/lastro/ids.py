@@ -4,7 +4,7 @@ import re
 from base64 import b32hexencode
 from hashlib import sha256
 
-from lastro.accounts.errors import AccountNotFound
+from lastro.errors import AccountNotFound
 
 PARTITIONS = 16
 EXTERNAL_PREFIX = "ext:"

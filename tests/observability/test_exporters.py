@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext
 from lastro_runtime.telemetry.exporters import open_pipeline
-from lastro_runtime.telemetry.spans import Exporting
+from lastro_runtime.telemetry.spans import ExportingTracer
 from lastro_runtime.telemetry.tracing import chosen_exporters
 from tests.observability.receiver import Receiver
 from tests.support import eventually
@@ -24,7 +24,7 @@ def configure(monkeypatch):
     def configure(*exporters, **env):
         for name, value in {"OTEL_BSP_MAX_QUEUE_SIZE": "2048", **env}.items():
             monkeypatch.setenv(name, value)
-        return Exporting(open_pipeline("accounts", exporters), Clock())
+        return ExportingTracer(open_pipeline("accounts", exporters), Clock())
 
     return configure
 
@@ -89,7 +89,8 @@ def test_nothing_of_tracing_is_loaded_without_an_exporter():
 import sys, lastro
 assert not dict(lastro.Bank().session.metadata) and "opentelemetry" not in sys.modules
 import lastro_accounts.main
-from lastro_runtime import clock, tracing
+from lastro_runtime import clock
+from lastro_runtime.telemetry import tracing
 tracing.configure("accounts", clock.Clock())
 assert not {"opentelemetry.sdk.trace", "opentelemetry.exporter"} & sys.modules.keys()
 """

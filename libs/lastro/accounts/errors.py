@@ -1,10 +1,7 @@
 """The ledger's refusals."""
 
+from lastro.errors import AccountNotFound as AccountNotFound
 from lastro.errors import AlreadyExists, NotFound, PermissionDenied, Refusal
-
-
-class AccountNotFound(NotFound):
-    """account not found: {account_id}"""
 
 
 class AccountExists(AlreadyExists):

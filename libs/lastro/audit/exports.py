@@ -1,20 +1,29 @@
 """Taking evidence, and data, out of a running bank."""
 
 from pathlib import Path
+from typing import Protocol
 
 from lastro.audit.bundle import MAX_FACTS, Bundle, Consistency, assemble
 from lastro.audit.checkpoints import Checkpoint
+from lastro.audit.client import AuditClient
 from lastro.audit.v1.audit_pb2 import ExportAccountResponse
 from lastro.audit.verifier import Progress, verify_bundle
-from lastro.bank import Bank
+from lastro.client.modes import Async
 from lastro.errors import InvalidRequest
 from lastro.ids import partition_of
 
 BATCH_FACTS = 100_000
 
 
+class HasAudit(Protocol):
+    """A `lastro.Bank`, which stands on this package and so cannot be named in it."""
+
+    @property
+    def audit(self) -> AuditClient[Async]: ...
+
+
 async def export_bundle(
-    bank: Bank,
+    bank: HasAudit,
     account_id: str,
     reason: str,
     earlier: Checkpoint | None = None,
@@ -56,7 +65,7 @@ async def export_bundle(
 
 
 async def export_parquet(
-    bank: Bank, path: Path, reason: str, progress: Progress = lambda *_: None
+    bank: HasAudit, path: Path, reason: str, progress: Progress = lambda *_: None
 ) -> tuple[int, int]:
     """Bring a folder up to date. Returns how many facts were added, and how many it now has."""
     from lastro.audit.parquet import open_folder  # pyarrow is slow to load.

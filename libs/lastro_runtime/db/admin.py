@@ -1,11 +1,12 @@
 """What operators' long jobs on a running service's databases have in common."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 from tempfile import TemporaryFile
 
 import asyncpg
+import stamina
 from asyncpg.connect_utils import SessionAttribute
 
 from lastro.errors import Unavailable
@@ -38,18 +39,26 @@ async def connect_all(urls: Sequence[str]) -> AsyncIterator[list[Connection]]:
         ) from error
 
 
+@stamina.retry(
+    on=asyncpg.LockNotAvailableError,
+    attempts=None,
+    timeout=timedelta(hours=1),
+    wait_max=0.5,
+    wait_jitter=0.1,
+)
 async def execute_between_writes(db: Connection, statement: str) -> None:
     """For a statement that locks whole tables: while it waited, all others would wait behind it."""
-    while True:
-        try:
-            await db.execute(f"SET LOCAL lock_timeout = '100ms'; {statement}")
-            return
-        except asyncpg.LockNotAvailableError:
-            await asyncio.sleep(0.2)
+    await db.execute(f"SET LOCAL lock_timeout = '100ms'; {statement}")
 
 
-async def pipe(source: Connection, query: str, target: Connection, table: str) -> None:
-    """Rows travel as PostgreSQL's own bytes, which nothing here parses."""
+async def pipe(
+    source: Connection,
+    query: str,
+    target: Connection,
+    table: str,
+    columns: Sequence[str] | None = None,
+) -> None:
+    """Copy a query's rows into `columns`, as PostgreSQL's own bytes, which nothing here parses."""
     with TemporaryFile() as spool:
 
         async def keep(rows: bytes) -> None:
@@ -57,4 +66,4 @@ async def pipe(source: Connection, query: str, target: Connection, table: str) -
 
         await source.copy_from_query(query, output=keep, format="binary")
         spool.seek(0)
-        await target.copy_to_table(table, source=spool, format="binary")
+        await target.copy_to_table(table, source=spool, columns=columns, format="binary")

@@ -1,40 +1,38 @@
-"""Numbered SQL files, each applied once. In them, `:app` stands for the service's own role.
+"""Applying each of a schema's migrations once. `migration_files` describes their kinds."""
 
-A migration only adds, so that the release before it still runs. What removes or tightens goes in a
-`.contract.sql` file, which is applied on request, once no older release is running.
-"""
-
-import re
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from importlib.resources import files
+from datetime import timedelta
 from typing import Any
 
 import asyncpg
+import stamina
 from asyncpg.connect_utils import SessionAttribute
 
-from lastro.errors import Unavailable
+from lastro.errors import InvalidRequest, Unavailable
 from lastro.ids import PARTITIONS
+from lastro_runtime.db.concurrent_index import build_concurrently
 from lastro_runtime.db.hosts import Hosts
+from lastro_runtime.db.migration_files import CONTRACTION, Migration, read_migrations, with_role
 from lastro_runtime.settings import LOG, Schema
 
-CONTRACTION = ".contract.sql"
 # Every query of the service would queue behind a migration that waits for a lock.
 _LOCK_TIMEOUT = "2s"
+# For another `lastro migrate`, which may be indexing a large table.
+_TURN_TIMEOUT = timedelta(hours=24)
 
 
 class UnusableSchema(Unavailable):
     """This release cannot run on the database as it is."""
 
 
+class AlreadyMigrating(Unavailable):
+    """another `lastro migrate` is still working on this database"""
+
+
 def scripts(schema: Schema) -> dict[str, str]:
-    found = {}
-    for folder in schema.folders:
-        package, *path = folder.split(".")
-        for file in sorted(files(package).joinpath(*path).iterdir(), key=lambda file: file.name):
-            if file.name.endswith(".sql"):
-                found[f"{folder}/{file.name}"] = file.read_text("utf-8")
-    return found
+    """The SQL of each migration, as it would run on empty tables. See also `with_role`."""
+    return {name: migration.sql for name, migration in read_migrations(schema).items()}
 
 
 async def require_usable(db: "asyncpg.Connection[Any]", schema: Schema) -> None:
@@ -52,7 +50,7 @@ async def migrate(
         for url in owner_urls:
             db = await Hosts(url).connect(target_session_attrs=SessionAttribute.read_write)
             connections.push_async_callback(db.close)
-            await db.execute("SELECT pg_advisory_lock(hashtext('lastro migrations'))")
+            await _take_turn(db)
             applied += await _apply(db, schema, app_role, contract)
             databases.append(db)
         if LOG in schema.folders:
@@ -60,8 +58,16 @@ async def migrate(
         return applied
 
 
+@stamina.retry(on=AlreadyMigrating, attempts=None, timeout=_TURN_TIMEOUT, wait_jitter=0.1)
+async def _take_turn(db: "asyncpg.Connection[Any]") -> None:
+    """It polls: a concurrent index build waits for every running statement, so one that waited
+    for this lock would deadlock with the build that holds it."""
+    if not await db.fetchval("SELECT pg_try_advisory_lock(hashtext('lastro migrations'))"):
+        raise AlreadyMigrating
+
+
 async def _pending(db: "asyncpg.Connection[Any]", schema: Schema, contract: bool) -> list[str]:
-    applied, known = set(), scripts(schema)
+    applied, known = set(), read_migrations(schema)
     if await db.fetchval("SELECT to_regclass('public.migrations')"):
         applied = {row["name"] for row in await db.fetch("SELECT name FROM public.migrations")}
     if later := sorted(name for name in applied - known.keys() if name.endswith(CONTRACTION)):
@@ -78,13 +84,28 @@ async def _apply(
         CREATE TABLE IF NOT EXISTS migrations (
             name text PRIMARY KEY, apply_time timestamptz NOT NULL DEFAULT now());
         GRANT SELECT ON migrations TO {role}""")
-    pending, known = await _pending(db, schema, contract), scripts(schema)
+    pending, known = await _pending(db, schema, contract), read_migrations(schema)
     for name in pending:
+        await _apply_one(db, name, known[name], role)
+    return pending
+
+
+async def _apply_one(
+    db: "asyncpg.Connection[Any]", name: str, migration: Migration, quoted_role: str
+) -> None:
+    sql: str | None = with_role(migration.sql, quoted_role)
+    if migration.index:
+        sql = await build_concurrently(db, migration.index)
+    try:
         async with db.transaction():
             await db.execute(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")
-            await db.execute(re.sub(r"(?<!:):app\b", lambda _: role, known[name]))
-            await db.execute("INSERT INTO public.migrations VALUES ($1)", name)
-    return pending
+            if sql:
+                await db.execute(sql)
+            await db.execute("INSERT INTO public.migrations (name) VALUES ($1)", name)
+    except asyncpg.ActiveSQLTransactionError as error:
+        raise InvalidRequest(
+            f"{name}: {error}. To build an index concurrently, write an .index.toml migration"
+        ) from None
 
 
 async def _deal_partitions(databases: Sequence["asyncpg.Connection[Any]"]) -> None:

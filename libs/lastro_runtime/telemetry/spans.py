@@ -23,26 +23,28 @@ from lastro.services import SERVICES
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext, Command, Record, Written, pack_trace
 from lastro_runtime.telemetry.exporters import Pipeline
-from lastro_runtime.telemetry.tracing import Attributes, Span, Tracer
+from lastro_runtime.telemetry.tracer import Attributes, Span, Tracer
 
-_SAMPLED = b"\1"
+# A packed trace context, as facts store it: the trace id, the span id and one byte of flags.
+_TRACE_ID, _SPAN_ID, _FLAGS = slice(0, 16), slice(16, 24), 24
+_SAMPLED, _NOT_SAMPLED = b"\1", b"\0"
 _SCOPE = InstrumentationScope("lastro")
 _STATUSES = {False: Status(StatusCode.UNSET), True: Status(StatusCode.ERROR)}
 _PUBLIC_TEXTS = {"rail_reference", "reason_code"}
 
 
-class Exporting(Tracer):
+class ExportingTracer(Tracer):
     def __init__(self, pipeline: Pipeline, clock: Clock) -> None:
         self._sampler, self._resource, self._processor = pipeline
         self._clock = clock
 
     def serve(self, name: str, context: CallContext, *, may_start: bool = True) -> Span | None:
         if parent := context.trace:
-            trace = self._sample(name, int.from_bytes(parent[:16]), _as_current(parent))
+            trace = self._sample(name, int.from_bytes(parent[_TRACE_ID]), _as_current(parent))
         else:
             trace = self._sample_root(name, context) if may_start else b""
         if not trace:
-            return _Declined(parent[:24] + b"\0") if _is_sampled(parent) else None
+            return _Declined(parent[:_FLAGS] + _NOT_SAMPLED) if _is_sampled(parent) else None
         otel_context.attach(_as_current(trace))
         return _Request(self, name, trace, parent, time_ns())
 
@@ -62,7 +64,9 @@ class Exporting(Tracer):
             if record.trace and _is_sampled(record.trace):
                 name, attributes = _describe(record, fact)
                 start = self._wall_time(record.record_time)
-                self.emit(name, SpanKind.PRODUCER, _own(record), record.trace, start, attributes)
+                self.emit(
+                    name, SpanKind.PRODUCER, _context_of(record), record.trace, start, attributes
+                )
 
     def delivery(self, consumer: str, record: Record) -> bytes:
         return self._child(record, consumer) if _is_sampled(record.trace) else record.trace
@@ -77,7 +81,7 @@ class Exporting(Tracer):
                     "messaging.consumer.group.name": consumer,
                 }
                 name = f"relay {producer} > {consumer}"
-                self.emit(name, SpanKind.CONSUMER, trace, _own(record), start, attributes)
+                self.emit(name, SpanKind.CONSUMER, trace, _context_of(record), start, attributes)
 
     def awaited(self, name: str, record: Record, since: datetime, attributes: Attributes) -> None:
         if _is_sampled(record.trace):
@@ -114,7 +118,7 @@ class Exporting(Tracer):
         self._processor.on_end(span)
 
     def _sample_root(self, name: str, context: CallContext) -> bytes:
-        # What one service asks of another is part of something whose chance has passed.
+        # A call between services is part of a request that the sampler has already passed over.
         if context.caller in SERVICES:
             return b""
         return self._sample(name, getrandbits(128), None)
@@ -126,8 +130,8 @@ class Exporting(Tracer):
         return trace_id.to_bytes(16) + randbytes(8) + _SAMPLED
 
     def _child(self, record: Record, name: str) -> bytes:
-        whose = f"{self._resource.attributes['service.name']!s}/{name}".encode()
-        return record.trace[:16] + sha256(record.hash + whose).digest()[:8] + _SAMPLED
+        owner = f"{self._resource.attributes['service.name']!s}/{name}".encode()
+        return record.trace[_TRACE_ID] + sha256(record.hash + owner).digest()[:8] + _SAMPLED
 
     def _wall_time(self, moment: datetime) -> int:
         """The local stack may have moved the clock that facts carry."""
@@ -135,7 +139,7 @@ class Exporting(Tracer):
 
 
 class _Request(NamedTuple):
-    tracer: Exporting
+    tracer: ExportingTracer
     name: str
     trace: bytes
     parent: bytes
@@ -156,16 +160,16 @@ class _Declined(NamedTuple):
 
 
 def _is_sampled(trace: bytes) -> bool:
-    return bool(trace and trace[24] & 1)
+    return bool(trace and trace[_FLAGS] & 1)
 
 
-def _own(record: Record) -> bytes:
-    return record.trace[:16] + record.hash[:8] + _SAMPLED
+def _context_of(record: Record) -> bytes:
+    return record.trace[_TRACE_ID] + record.hash[:8] + _SAMPLED
 
 
 def _span_context(trace: bytes, *, remote: bool = False) -> otel.SpanContext:
-    ids = int.from_bytes(trace[:16]), int.from_bytes(trace[16:24])
-    return otel.SpanContext(*ids, is_remote=remote, trace_flags=otel.TraceFlags(trace[24]))
+    ids = int.from_bytes(trace[_TRACE_ID]), int.from_bytes(trace[_SPAN_ID])
+    return otel.SpanContext(*ids, is_remote=remote, trace_flags=otel.TraceFlags(trace[_FLAGS]))
 
 
 def _as_current(trace: bytes) -> otel_context.Context:

@@ -1,58 +1,16 @@
-"""Where work meets traces. Until an exporter is set, all of this does nothing.
+"""The process's tracer, which does nothing until an exporter is set.
 
-Work is batched, so a trace cannot ride on a call stack. It rides on facts: each stores the context
+Work is batched, so a trace cannot follow a call stack. Instead each fact stores the trace context
 of its cause, and spans are made afterwards, from what was committed.
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
-from typing import Any, Protocol
+from collections.abc import Mapping
 
 from lastro_runtime.clock import Clock
-from lastro_runtime.domain import CallContext, Command, Record, Written
+from lastro_runtime.telemetry.tracer import Attributes, Span, Tracer
 
-Attributes = Mapping[str, str | int]
-"""Never personal data, a card number or anyone's free text."""
-
-
-class Span(Protocol):
-    @property
-    def trace(self) -> bytes:
-        """The context of what it causes."""
-
-    def end(self, attributes: Attributes, *, failed: bool) -> None: ...
-
-
-class Tracer:
-    def serve(self, name: str, context: CallContext, *, may_start: bool = True) -> Span | None:
-        """A request's span, if it is sampled. It is current for the rest of this task."""
-        return None
-
-    def join(self, command: Command[Any]) -> Command[Any]:
-        """Put a command in the span that this task serves."""
-        return command
-
-    def start(self, name: str, context: CallContext) -> CallContext:
-        """For one item among many: unless it has a trace, the sampler may give it its own."""
-        return context
-
-    def committed(self, written: Sequence[Written[Any]]) -> None:
-        """A span for each fact."""
-
-    def delivery(self, consumer: str, record: Record) -> bytes:
-        """The context of what a consumer does about a fact."""
-        return record.trace
-
-    def delivered(self, producer: str, consumer: str, records: Iterable[Record]) -> None:
-        """The span of each `delivery`: from the producer's commit to the consumer's."""
-
-    def awaited(self, name: str, record: Record, since: datetime, attributes: Attributes) -> None:
-        """A wait for the outside world, which this fact ended."""
-
-    def close(self) -> None:
-        """Export what is left."""
-
+__all__ = ["Attributes", "Span", "Tracer", "chosen_exporters", "configure", "tracer"]
 
 tracer = Tracer()
 
@@ -61,9 +19,9 @@ def configure(service: str, clock: Clock) -> Tracer:
     global tracer
     if exporters := chosen_exporters(os.environ):
         from lastro_runtime.telemetry.exporters import open_pipeline
-        from lastro_runtime.telemetry.spans import Exporting
+        from lastro_runtime.telemetry.spans import ExportingTracer
 
-        tracer = Exporting(open_pipeline(service, exporters), clock)
+        tracer = ExportingTracer(open_pipeline(service, exporters), clock)
     return tracer
 
 
