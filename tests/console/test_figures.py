@@ -9,7 +9,7 @@ from lastro.payments.events import HISTORY_LOST
 from lastro.payments.v1.payments_pb2 import PaymentGroup
 from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT, Payment
 from lastro.tax_ids import mask_tax_ids_in
-from lastro_console import chart, diagram, formats
+from lastro_console import chart, consumers, diagram, formats
 from lastro_console.answers import Missing
 from lastro_console.messages import excerpt
 from lastro_console.payment_status import status_of
