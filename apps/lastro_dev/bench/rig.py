@@ -3,74 +3,67 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Any
 
 from lastro.bank import Bank
 from lastro.errors import LastroError
 from lastro_cli.output import tell
-from lastro_dev.bench.usage import Usage
+from lastro_dev.bench.measurement import Measurement, Report
+from lastro_dev.bench.usage import UsageMeter
 from lastro_dev.stack.options import Options
 from lastro_dev.stack.stack import Stack
 from lastro_runtime.process import collect_rarely
-
-Report = dict[str, Any]
 
 
 class Unverified(LastroError):
     """The work was not done as counted."""
 
 
-@dataclass
-class Run:
-    count: int = 0
-    latencies_seconds: list[float] = field(default_factory=list)
-    seconds: float = 0
-    processes: list[dict[str, Any]] = field(default_factory=list)
-    minutes: list[dict[str, int]] = field(default_factory=list)
+@dataclass(frozen=True)
+class BenchOptions:
+    """The options of `lastro bench`. None stands for what is usual in the chosen benchmark."""
 
-    @property
-    def rate(self) -> float:
-        return self.count / self.seconds
-
-    def report(self, baseline: str, baseline_rate: float, **more: Any) -> Report:
-        return {
-            "rate": round(self.rate),
-            "baseline": baseline,
-            "baseline_rate": round(baseline_rate),
-            "ratio": round(self.rate / baseline_rate, 2),
-            "count": self.count,
-            "seconds": round(self.seconds, 1),
-            **more,
-            "latency_ms": percentiles_ms(self.latencies_seconds),
-            "processes": self.processes,
-            "minutes": self.minutes,
-        }
+    seconds: int
+    size: int | None = None
+    replicas: int | None = None
+    callers: int | None = None
+    core_share: float | None = None
 
 
 @dataclass
 class Rig:
     stack: Stack
     bank: Bank
-    seconds: int
-    size: int | None
+    options: BenchOptions
+
+    @property
+    def replicas(self) -> int:
+        return self.stack.plan.options.replicas
+
+    def callers(self, per_replica: int) -> int:
+        """A bank runs more replicas because it has more callers, so the load grows with them."""
+        return self.options.callers or per_replica * self.replicas
 
     @asynccontextmanager
-    async def timed(self, what: str) -> AsyncIterator[Run]:
+    async def timed(self, what: str) -> AsyncIterator[Measurement]:
         """From an idle stack until every consumer has caught up. The caller does the counting."""
         await self.settle()
         tell(f"Measuring {what}...")
-        async with Usage(self.stack) as usage:
-            run, started = Run(), perf_counter()
-            minutes = asyncio.create_task(_note_minutes(run, usage))
-            yield run
-            await self.stack.caught_up()
-            run.seconds = perf_counter() - started
-            minutes.cancel()
-        run.processes = usage.rows(run.count)
+        measured = Measurement(replicas=self.replicas)
+        async with UsageMeter(self.stack) as meter:
+            started = perf_counter()
+            minutes = asyncio.create_task(_record_each_minute(measured, meter))
+            try:
+                yield measured
+                await self.stack.caught_up()
+            finally:
+                minutes.cancel()
+            measured.seconds = perf_counter() - started
+        measured.usages = meter.usages
 
     async def settle(self) -> None:
         """So that no measurement pays for the one before it."""
@@ -84,37 +77,55 @@ class Rig:
         async with self.stack.superuser(store) as db:
             return int(await db.fetchval("SELECT pg_database_size(current_database())"))
 
-    async def keep_busy(self, run: Run, callers: int, call: Callable[[], Awaitable[int]]) -> None:
-        """Each caller calls again as soon as it is answered. A call returns how much it did."""
-        deadline = perf_counter() + self.seconds
+    async def keep_busy(
+        self,
+        measured: Measurement,
+        call: Callable[[], Awaitable[object]],
+        *,
+        callers: int,
+        items_per_call: int = 1,
+    ) -> None:
+        """Each caller calls again as soon as it is answered, until the time is up."""
+        deadline = perf_counter() + self.options.seconds
+        measured.callers, measured.items_per_call = callers, items_per_call
 
         async def caller() -> None:
             while (started := perf_counter()) < deadline:
-                done = await call()
-                run.count += done
-                run.latencies_seconds.append(perf_counter() - started)
+                await call()
+                measured.count += items_per_call
+                measured.latencies_seconds.append(perf_counter() - started)
 
         await asyncio.gather(*(caller() for _ in range(callers)))
 
 
 @asynccontextmanager
-async def open_rig(seconds: int, size: int | None, env: Mapping[str, str]) -> AsyncIterator[Rig]:
-    tell("Starting a stack...")
+async def open_rig(options: BenchOptions, env: Mapping[str, str]) -> AsyncIterator[Rig]:
+    replicas = options.replicas or 1
+    tell(f"Starting a stack with {replicas} of each service...")
     with TemporaryDirectory(prefix="lastro-bench-") as folder:
         async with (
-            Stack(Path(folder), Options(disposable=True, env=env)) as stack,
+            Stack(Path(folder), Options(replicas=replicas, disposable=True, env=env)) as stack,
             stack.bank(caller="bench", timeout_seconds=120) as bank,
         ):
-            yield Rig(stack, bank, seconds, size)
+            yield Rig(stack, bank, options)
 
 
-async def _note_minutes(run: Run, usage: Usage) -> None:
-    while True:
-        before = run.count
-        await asyncio.sleep(60)
-        rate, memory_mb = (run.count - before) // 60, usage.services_mb
-        run.minutes.append({"minute": len(run.minutes) + 1, "rate": rate, "services_mb": memory_mb})
-        tell(f"Minute {len(run.minutes)}: {rate} a second, services in {memory_mb} MB.")
+def on_one_stack(
+    env: Mapping[str, str] | None = None,
+) -> Callable[[Callable[[Rig], Awaitable[Report]]], Callable[[BenchOptions], Awaitable[Report]]]:
+    """Makes a benchmark of a function that measures one rig. `env` is for the stack's processes."""
+
+    def decorate(
+        measure: Callable[[Rig], Awaitable[Report]],
+    ) -> Callable[[BenchOptions], Awaitable[Report]]:
+        @wraps(measure)
+        async def run(options: BenchOptions) -> Report:
+            async with open_rig(options, env or {}) as rig:
+                return {"replicas": rig.replicas} | await measure(rig)
+
+        return run
+
+    return decorate
 
 
 def verify(holds: object, claim: str) -> None:
@@ -122,7 +133,12 @@ def verify(holds: object, claim: str) -> None:
         raise Unverified(f"the benchmark expected that {claim}")
 
 
-def percentiles_ms(latencies_seconds: list[float]) -> dict[str, float]:
-    ordered = sorted(latencies_seconds)
-    ranks = (50, 95, 99) if ordered else ()
-    return {f"p{n}": round(ordered[len(ordered) * n // 100] * 1000, 1) for n in ranks}
+async def _record_each_minute(measured: Measurement, meter: UsageMeter) -> None:
+    """A long run shows in these whether its rate and its memory stay level."""
+    while True:
+        count_before = measured.count
+        await asyncio.sleep(60)
+        minute, rate = len(measured.minutes) + 1, (measured.count - count_before) // 60
+        memory_mb = meter.services_mb()
+        measured.minutes.append({"minute": minute, "rate": rate, "services_mb": memory_mb})
+        tell(f"Minute {minute}: {rate} a second, services in {memory_mb} MB.")

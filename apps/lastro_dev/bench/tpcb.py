@@ -14,7 +14,7 @@ _MAX_SECONDS = 30
 
 async def tpcb_rate(rig: Rig) -> float:
     plan = rig.stack.plan
-    scale = 16 if rig.seconds > 1 else 1  # A one-second run is a trial, not a measurement.
+    scale = 16 if rig.options.seconds > 1 else 1  # A one-second run is a trial, not a measurement.
     name = f"{plan.settings.prefix}_pgbench"
     server = urlsplit(plan.stores["accounts"].server_urls[0])
     # The password goes by the environment, since a command line is public.
@@ -33,7 +33,7 @@ async def tpcb_rate(rig: Rig) -> float:
             tell(f"Measuring {TPCB}...")
             await pgbench("--initialize", f"--scale={scale}", "--init-steps=dtGvp")
             await rig.settle()
-            seconds = min(rig.seconds, _MAX_SECONDS)
+            seconds = min(rig.options.seconds, _MAX_SECONDS)
             load = "--client=8", "--jobs=2", "--protocol=prepared", f"--time={seconds}"
             (rate,) = re.findall(r"tps = ([0-9.]+)", await pgbench(*load))
         finally:

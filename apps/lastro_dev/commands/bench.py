@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from lastro.errors import InvalidRequest
+from lastro.ids import PARTITIONS
 from lastro_cli import discovery
 from lastro_cli.output import emit
 
@@ -18,12 +19,33 @@ async def bench(
     size: Annotated[
         int | None, typer.Option(min=16, help="Accounts, events or items, if not the usual number.")
     ] = None,
+    replicas: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=PARTITIONS,
+            help="Processes of each service. By default 1, but 4 in `replicas` and 3 in `scale`.",
+        ),
+    ] = None,
+    callers: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=10_000,
+            help="Concurrent callers in all. By default, as many for each replica.",
+        ),
+    ] = None,
+    core_share: Annotated[
+        float | None,
+        typer.Option(min=0.02, max=1, help="For `scale`: each replica's CPU. By default 0.1."),
+    ] = None,
 ) -> None:
     """Measure a workload and its baseline, on a stack of its own with every service running."""
-    from lastro_dev.bench.rig import open_rig
+    from lastro_dev.bench.rig import BenchOptions
 
     if name not in (names := discovery.names_in(SCENARIOS)):
         raise InvalidRequest(f"no benchmark is named {name!r}; there are: {', '.join(names)}")
-    scenario = discovery.load(SCENARIOS, name)
-    async with open_rig(seconds, size, getattr(scenario, "ENV", {})) as rig:
-        emit({"name": name, **await scenario.run(rig)})
+    if core_share and name != "scale":
+        raise InvalidRequest("--core-share is only for `lastro bench scale`")
+    options = BenchOptions(seconds, size, replicas, callers, core_share)
+    emit({"name": name, **await discovery.load(SCENARIOS, name).run(options)})

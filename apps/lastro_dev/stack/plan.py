@@ -37,6 +37,7 @@ class Plan:
         """By name, without the prefix: `accounts`, `accounts_read`."""
         self.infrastructure: dict[str, Child] = {}
         self.programs: dict[str, Child] = {}
+        self._replicas: dict[str, list[str]] = {}
         self.addresses: dict[str, str] = {}
         """What clients can look up. A service's covers all its replicas."""
         self.after_migrations: list[Callable[[], Awaitable[None]]] = []
@@ -59,11 +60,16 @@ class Plan:
         if self.options.tls:
             shared["LASTRO_POLICY_FILE"] = str(self.policy_file)
         replicas = [name, *(f"{name}-{n}" for n in range(2, self.options.replicas + 1))]
+        self._replicas[name] = replicas
         for replica in replicas:
             own = env(replica) if callable(env) else env or {}
             self.program(replica, {**shared, **own}, module=f"lastro_{name}")
         targets = ",".join(self.addresses.pop(replica) for replica in replicas)
         self.addresses[name] = f"ipv4:{targets}" if len(replicas) > 1 else targets
+
+    def replicas_of(self, *services: str) -> list[str]:
+        """The names of the processes of these services or, by default, of every service."""
+        return [name for service in services or self._replicas for name in self._replicas[service]]
 
     def databases(self, name: str, log_databases: int = 1) -> dict[str, str]:
         """One for each of the `SCHEMAS` in `lastro_<name>.settings`. Returns their variables."""
@@ -108,7 +114,9 @@ class Plan:
             return url
         name = "postgres" if number == 1 else f"postgres-{number}"
         if name not in self.servers:
-            self.servers[name] = PostgresServer(name, self.home, self.bin_dir, self._certify(name))
+            self.servers[name] = PostgresServer(
+                name, self.home, self.bin_dir, self._certify(name), replicas=self.options.replicas
+            )
             self.infrastructure[name] = self.servers[name].child
             if self.options.disposable:
                 self.infrastructure[name].stop_signal = signal.SIGQUIT

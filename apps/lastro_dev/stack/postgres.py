@@ -17,21 +17,25 @@ import asyncpg
 from lastro.tls import AUTHORITIES_FILE, CERTIFICATE_FILE, KEY_FILE
 from lastro_dev.stack.child import Child, StackFailed
 from lastro_dev.stack.home import Home, write_whole
+from lastro_runtime.addresses import split_address
 
 SETTINGS = {
     "listen_addresses": "127.0.0.1",
     "unix_socket_directories": "",
-    "max_connections": "300",
     "shared_buffers": "512MB",
     "max_wal_size": "4GB",
     "checkpoint_timeout": "15min",
     "wal_level": "logical",
     "log_error_verbosity": "terse",  # An error's details would quote rows, with personal data.
 }
+_CONNECTIONS_PER_REPLICA = 100  # For one replica of each service.
+_SPARE_CONNECTIONS = 200
 
 
 class PostgresServer:
-    def __init__(self, name: str, home: Home, bin_dir: Path, tls_dir: Path | None = None) -> None:
+    def __init__(
+        self, name: str, home: Home, bin_dir: Path, tls_dir: Path | None = None, replicas: int = 1
+    ) -> None:
         self.folder = home.folder(name)
         self._bin_dir = bin_dir
         self._password = home.secret("postgres")
@@ -44,7 +48,10 @@ class PostgresServer:
 
         address = home.address(name)
         self.url = f"postgresql://postgres:{self._password}@{address}/postgres"
-        settings = SETTINGS | {"port": address.rpartition(":")[2]}
+        settings = SETTINGS | {
+            "port": str(split_address(address)[1]),
+            "max_connections": str(_SPARE_CONNECTIONS + replicas * _CONNECTIONS_PER_REPLICA),
+        }
         if tls_dir:
             settings |= self._require_tls(tls_dir)
             self.url += f"?sslmode=verify-full&sslrootcert={quote(str(tls_dir / AUTHORITIES_FILE))}"

@@ -1,1 +1,1 @@
-"""One module per benchmark, each with a `run(rig)` and perhaps an `ENV` for its stack."""
+"""One module per benchmark, each with a `run(options)` that returns its report."""

@@ -1,10 +1,12 @@
 """The same transfers as `ledger`, all to one account."""
 
 from lastro_dev.bench.customers import Customers
-from lastro_dev.bench.rig import Report, Rig
+from lastro_dev.bench.measurement import Report
+from lastro_dev.bench.rig import Rig, on_one_stack
 from lastro_dev.bench.scenarios.ledger import transfer_in_batches
 
 
+@on_one_stack()
 async def run(rig: Rig) -> Report:
     customers = await Customers.open(rig)
     spread = await transfer_in_batches(rig, customers)

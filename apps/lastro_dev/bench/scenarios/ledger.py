@@ -1,12 +1,14 @@
 """Batched transfers among many accounts."""
 
-from lastro_dev.bench.customers import Customers
-from lastro_dev.bench.rig import Report, Rig, Run
+from lastro_dev.bench.customers import BATCH_SIZE, Customers
+from lastro_dev.bench.measurement import Measurement, Report
+from lastro_dev.bench.rig import Rig, on_one_stack
 from lastro_dev.bench.tpcb import TPCB, tpcb_rate
 
-_CALLERS = 8
+_CALLERS_PER_REPLICA = 8
 
 
+@on_one_stack()
 async def run(rig: Rig) -> Report:
     customers = await Customers.open(rig)
     baseline_rate = await tpcb_rate(rig)
@@ -16,8 +18,19 @@ async def run(rig: Rig) -> Report:
     return measured.report(TPCB, baseline_rate, bytes_per_transfer=grown // measured.count)
 
 
-async def transfer_in_batches(rig: Rig, customers: Customers, to_id: str = "") -> Run:
+async def transfer_in_batches(rig: Rig, customers: Customers, to_id: str = "") -> Measurement:
     async with rig.timed("transfers to one account" if to_id else "batched transfers") as measured:
-        await rig.keep_busy(measured, _CALLERS, lambda: customers.transfer_batch(to_id))
+        await keep_transferring(rig, measured, customers, to_id)
     await customers.verify_balances()
     return measured
+
+
+async def keep_transferring(
+    rig: Rig, measured: Measurement, customers: Customers, to_id: str = ""
+) -> None:
+    await rig.keep_busy(
+        measured,
+        lambda: customers.transfer_batch(to_id),
+        callers=rig.callers(_CALLERS_PER_REPLICA),
+        items_per_call=BATCH_SIZE,
+    )

@@ -1,25 +1,35 @@
 """Pix, cards and boleto, each to its final state."""
 
-from lastro_dev.bench.rig import Report, Rig, Run
+from lastro_dev.bench.measurement import Measurement, Report
+from lastro_dev.bench.rig import Rig, on_one_stack
 from lastro_dev.bench.tpcb import TPCB, tpcb_rate
-from lastro_dev.bench.traffic import NO_TOKEN_BUCKET, Traffic, open_traffic
+from lastro_dev.bench.traffic import FULL_LOAD_ENV, Traffic, open_traffic
 
-ENV = NO_TOKEN_BUCKET
-_CALLERS = 4
-_ROUND = 600
+_CALLERS_PER_REPLICA = 4
+_PAYMENTS_PER_ROUND = 600
 
 
+@on_one_stack(FULL_LOAD_ENV)
 async def run(rig: Rig) -> Report:
     baseline_rate = await tpcb_rate(rig)
     async with open_traffic(rig) as traffic:
-        before = {store: await rig.stored_bytes(store) for store in rig.stack.plan.stores}
+        bytes_before = {store: await rig.stored_bytes(store) for store in rig.stack.plan.stores}
         measured = await pay_in_rounds(traffic)
-    grown = {s: (await rig.stored_bytes(s) - size) // measured.count for s, size in before.items()}
-    return measured.report(TPCB, baseline_rate, bytes_per_payment=grown)
+    bytes_per_payment = {
+        store: (await rig.stored_bytes(store) - before) // measured.count
+        for store, before in bytes_before.items()
+    }
+    return measured.report(TPCB, baseline_rate, bytes_per_payment=bytes_per_payment)
 
 
-async def pay_in_rounds(traffic: Traffic) -> Run:
-    async with traffic.rig.timed("mixed payments") as measured:
-        await traffic.rig.keep_busy(measured, _CALLERS, lambda: traffic.round(_ROUND))
+async def pay_in_rounds(traffic: Traffic, round_size: int = _PAYMENTS_PER_ROUND) -> Measurement:
+    rig = traffic.rig
+    async with rig.timed("mixed payments") as measured:
+        await rig.keep_busy(
+            measured,
+            lambda: traffic.round(round_size),
+            callers=rig.callers(_CALLERS_PER_REPLICA),
+            items_per_call=round_size,
+        )
         await traffic.drain()
     return measured

@@ -9,10 +9,11 @@ from lastro.brasilia import accounting_date, start_of
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro.reconciler.v1.reconciler_pb2 import DESCRIPTOR, UploadLinesRequest
 from lastro_cli.output import tell
-from lastro_dev.bench.rig import Report, Rig, verify
+from lastro_dev.bench.measurement import Report
+from lastro_dev.bench.rig import Rig, on_one_stack, verify
 
-ITEMS = 5_000_000
-_PART = 9_999
+_USUAL_ITEMS = 5_000_000
+_LINES_PER_PART = 9_999
 _FAULTS = (
     *(pb.BREAK_KIND_MISSING_THERE, pb.BREAK_KIND_AMOUNT),
     *(pb.BREAK_KIND_DUPLICATE, pb.BREAK_KIND_MISSING_HERE),
@@ -23,12 +24,16 @@ _SCATTER = 61_803_398_873
 _UPLOAD_LINES = DESCRIPTOR.services_by_name["ReconcilerService"].methods_by_name["UploadLines"]
 
 
+@on_one_stack()
 async def run(rig: Rig) -> Report:
-    count, day = rig.size or ITEMS, accounting_date(rig.stack.now()) - timedelta(days=1)
+    count, day = (
+        rig.options.size or _USUAL_ITEMS,
+        accounting_date(rig.stack.now()) - timedelta(days=1),
+    )
     _, (parts, csv) = await asyncio.gather(
         _seed_postings(rig, count, day), asyncio.to_thread(_write_file, count, str(day))
     )
-    baseline_rate = count / await _copy_and_join(rig, csv)
+    baseline_rate = count / await _time_copy_and_join(rig, csv)
 
     reconciler = rig.bank.with_options(timeout_seconds=3600).reconciler
     waiting = iter(enumerate(parts))
@@ -48,7 +53,7 @@ async def run(rig: Rig) -> Report:
 
     found = {each.reference: each.kind async for each in reconciler.iter_breaks(page_size=1000)}
     found.pop("balance", None)
-    planted = {_reference(n): _fault(n) for n in range(0, count, _PART)}
+    planted = {_reference(n): _fault(n) for n in range(0, count, _LINES_PER_PART)}
     verify(found == planted, "every fault planted is a break of its kind, and nothing else is")
     return measured.report("COPY and one full join", baseline_rate, breaks=len(found))
 
@@ -58,37 +63,37 @@ def _reference(number: int) -> str:
 
 
 def _fault(number: int) -> int:
-    return _FAULTS[number // _PART % len(_FAULTS)]
+    return _FAULTS[number // _LINES_PER_PART % len(_FAULTS)]
 
 
 async def _seed_postings(rig: Rig, count: int, day: date) -> None:
-    """Straight into the reconciler's copy of the ledger."""
+    """Straight into the reconciler's copy of the ledger, less those that are to be missing."""
     tell(f"Seeding {count:,} postings...")
-    missing = _FAULTS.index(pb.BREAK_KIND_MISSING_HERE) * _PART
+    missing = _FAULTS.index(pb.BREAK_KIND_MISSING_HERE) * _LINES_PER_PART
     async with rig.stack.superuser("reconciler") as db:
         indexes = await db.fetch(
             "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = 'postings'"
         )
-        await db.execute("".join(f"DROP INDEX {name};" for name, _ in indexes))
+        await db.execute("".join(f"DROP INDEX {index['indexname']};" for index in indexes))
         await db.execute(
-            f"""INSERT INTO postings
-                SELECT $1, -100 - n % {_PART}, $2, {pb.COUNTERPARTY_CARD},
+            f"""INSERT INTO postings (post_time, amount_cents, day, counterparty, reference)
+                SELECT $1, -100 - n % {_LINES_PER_PART}, $2, {pb.COUNTERPARTY_CARD},
                        '{_PREFIX}' || lpad((n * {_SCATTER} % {10**11})::text, 11, '0')
                 FROM (SELECT generate_series(0, $3::bigint - 1) AS n) numbers
-                WHERE n % {_PART * len(_FAULTS)} <> {missing}""",
+                WHERE n % {_LINES_PER_PART * len(_FAULTS)} <> {missing}""",
             *(start_of(day), day, count),
         )
         await db.execute("SET maintenance_work_mem = '512MB'")
-        await db.execute(";".join(definition for _, definition in indexes))
+        await db.execute(";".join(index["indexdef"] for index in indexes))
         await db.execute("VACUUM ANALYZE postings")
 
 
 def _write_file(count: int, day: str) -> tuple[list[bytes], list[bytes]]:
     """As requests and as CSV. The first line of each part has a fault."""
     parts, csv = [], []
-    for start in range(0, count, _PART):
-        references = [_reference(n) for n in range(start, min(start + _PART, count))]
-        amounts = [-100 - place for place in range(len(references))]
+    for start in range(0, count, _LINES_PER_PART):
+        references = [_reference(n) for n in range(start, min(start + _LINES_PER_PART, count))]
+        amounts = [-100 - offset for offset in range(len(references))]
         match _fault(start):
             case pb.BREAK_KIND_MISSING_THERE:
                 del references[0], amounts[0]
@@ -104,8 +109,8 @@ def _write_file(count: int, day: str) -> tuple[list[bytes], list[bytes]]:
     return parts, csv
 
 
-async def _copy_and_join(rig: Rig, csv: list[bytes]) -> float:
-    """Seconds. It has the reconciler's memory, and cannot see a duplicate."""
+async def _time_copy_and_join(rig: Rig, csv: list[bytes]) -> float:
+    """The baseline's seconds. It gets as much memory as the reconciler, and finds no duplicate."""
 
     async def source() -> AsyncIterator[bytes]:
         for part in csv:

@@ -8,24 +8,29 @@ import grpc
 from lastro.accounts.v1.accounts_pb2_grpc import AccountsServiceStub
 from lastro_dev.bench import idle_server
 from lastro_dev.bench.customers import Customers
-from lastro_dev.bench.rig import Report, Rig
+from lastro_dev.bench.measurement import Report
+from lastro_dev.bench.rig import Rig, on_one_stack
 from lastro_dev.stack.child import Child
 
-_CALLERS = 256
+_CALLERS_PER_REPLICA = 256
+_ROUND_ROBIN = [("grpc.lb_policy_name", "round_robin")]
 
 
+@on_one_stack()
 async def run(rig: Rig) -> Report:
     baseline_rate = await _idle_rate(rig)
     customers = await Customers.open(rig)
-    async with grpc.aio.insecure_channel(rig.stack.plan.addresses["accounts"]) as channel:
+    address = rig.stack.plan.addresses["accounts"]
+    async with grpc.aio.insecure_channel(address, _ROUND_ROBIN) as channel:
         stub = AccountsServiceStub(channel)
 
-        async def call() -> int:
-            await stub.Transfer(*customers.transfers(1))
-            return 1
+        async def transfer() -> None:
+            (request,) = customers.transfers(1)
+            person = customers.holders[request.account_id]
+            await stub.Transfer(request, metadata=[("lastro-person", person)])
 
         async with rig.timed("single transfers") as measured:
-            await rig.keep_busy(measured, _CALLERS, call)
+            await rig.keep_busy(measured, transfer, callers=rig.callers(_CALLERS_PER_REPLICA))
     await customers.verify_balances()
     return measured.report("a grpc.aio call that does nothing", baseline_rate)
 
@@ -41,12 +46,7 @@ async def _idle_rate(rig: Rig) -> float:
     async with grpc.aio.insecure_channel(address) as channel:
         nothing: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
         nothing = channel.unary_unary(idle_server.METHOD)
-
-        async def call() -> int:
-            await nothing(b"")
-            return 1
-
         async with rig.timed("calls that do nothing") as measured:
-            await rig.keep_busy(measured, _CALLERS, call)
+            await rig.keep_busy(measured, lambda: nothing(b""), callers=_CALLERS_PER_REPLICA)
     await rig.stack.children.pop("idle").stop()
     return measured.rate

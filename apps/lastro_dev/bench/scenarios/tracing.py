@@ -2,15 +2,16 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import grpc
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from lastro_dev.bench.rig import Report, Rig, Run, open_rig, verify
+from lastro_dev.bench.measurement import Measurement, Report
+from lastro_dev.bench.rig import BenchOptions, open_rig, verify
 from lastro_dev.bench.scenarios.mix import pay_in_rounds
-from lastro_dev.bench.traffic import NO_TOKEN_BUCKET, open_traffic
+from lastro_dev.bench.traffic import FULL_LOAD_ENV, open_traffic
 
-ENV = NO_TOKEN_BUCKET
 _ONE_PERCENT = {
     "OTEL_TRACES_SAMPLER": "parentbased_traceidratio",
     "OTEL_TRACES_SAMPLER_ARG": "0.01",
@@ -18,23 +19,36 @@ _ONE_PERCENT = {
 _TRACE_SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
 
 
-async def run(rig: Rig) -> Report:
-    plain, traced, span_counts = Run(), Run(), list[int]()
+async def run(options: BenchOptions) -> Report:
+    span_counts: list[int] = []
     async with (
-        _collector(span_counts) as collecting,
-        open_rig(rig.seconds, rig.size, ENV | _ONE_PERCENT | collecting) as tracing_rig,
-        open_traffic(rig) as plain_traffic,
-        open_traffic(tracing_rig) as traced_traffic,
+        _collector(span_counts) as collector_env,
+        open_rig(options, FULL_LOAD_ENV) as plain_rig,
+        open_rig(options, FULL_LOAD_ENV | _ONE_PERCENT | collector_env) as traced_rig,
+        open_traffic(plain_rig) as plain_traffic,
+        open_traffic(traced_rig) as traced_traffic,
     ):
-        turns = [(plain, plain_traffic), (traced, traced_traffic)]
-        for total, traffic in turns + turns[::-1]:
-            spell = await pay_in_rounds(traffic)
-            total.count += spell.count
-            total.seconds += spell.seconds
-            total.latencies_seconds += spell.latencies_seconds
-            total.processes = spell.processes
+        # In this order, a machine that is slowing down or speeding up favours neither.
+        first_plain = await pay_in_rounds(plain_traffic)
+        first_traced = await pay_in_rounds(traced_traffic)
+        second_traced = await pay_in_rounds(traced_traffic)
+        second_plain = await pay_in_rounds(plain_traffic)
     verify(sum(span_counts), "the collector gets spans")
+    plain, traced = _add(first_plain, second_plain), _add(first_traced, second_traced)
     return traced.report("mix without tracing", plain.rate, spans=sum(span_counts))
+
+
+def _add(first: Measurement, second: Measurement) -> Measurement:
+    return replace(
+        second,
+        count=first.count + second.count,
+        seconds=first.seconds + second.seconds,
+        latencies_seconds=first.latencies_seconds + second.latencies_seconds,
+        usages=[
+            later._replace(cpu_seconds=earlier.cpu_seconds + later.cpu_seconds)
+            for earlier, later in zip(first.usages, second.usages, strict=True)
+        ],
+    )
 
 
 @asynccontextmanager
