@@ -31,6 +31,7 @@ from lastro_payments.settings import (
     PaymentsSettings,
 )
 from lastro_payments.store import customers, index, leadership
+from lastro_payments.store.boleto_claims import ClaimingStore
 from lastro_payments.store.channels import ChannelHealth
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_payments.store.payments import PaymentQueries
@@ -88,7 +89,9 @@ class _Core:
     async def open(cls, service: Service, settings: PaymentsSettings) -> "_Core":
         rules, schema = _rules(settings), SCHEMAS["database_url"]
         agenda = WorkQueue(rules, service.clock)
-        store = await service.open_store(MODEL, schema, partial(index.update, agenda))
+        store = await service.open_store(
+            MODEL, schema, partial(index.update, agenda), ClaimingStore
+        )
         url, payment_log = settings.database_url.get_secret_value(), PaymentLog(store)
         lock = await service.open_database(url, schema, size=1, **leadership.SESSION)
         core = cls(service, settings, rules, payment_log, agenda, leadership.Leadership(lock))

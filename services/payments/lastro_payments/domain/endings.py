@@ -7,7 +7,6 @@ from lastro.payments import events as on
 from lastro.payments.events import Event
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain.boleto import claims
 from lastro_payments.domain.payment import Payment, transition
 from lastro_payments.domain.pix import limits
 from lastro_payments.domain.rules import PaymentRules
@@ -29,9 +28,7 @@ def reject(
     if payment.is_return:
         if payment.original_id and not payment.reject_code:
             track_return(unit, payment, pb.OUTCOME_FAILED)
-    elif payment.rail == pb.RAIL_BOLETO:
-        claims.free(unit, payment.order.boleto.barcode, payment.payment_id)
-    elif payment.counts_against_limits:
+    elif payment.rail == pb.RAIL_PIX and payment.counts_against_limits:
         limits.give_back(unit, payment, rules)
     if payment.returned_cents:
         detail = "the payment failed, yet part of it has already been returned to us"

@@ -13,7 +13,6 @@ from lastro.payments.events import Event
 from lastro.payments.states import NEW, RECEIVED, SETTLED, VALIDATED, State
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain.boleto import claims
 from lastro_payments.domain.lifecycle import MACHINES
 from lastro_runtime.domain import EPOCH, Record, UnitOfWork
 
@@ -88,8 +87,6 @@ class Payment(Struct, frozen=True, tag=True, kw_only=True):
 
     @property
     def lock_keys(self) -> list[str]:
-        if self.rail == pb.RAIL_BOLETO:
-            return [self.payment_id, claims.key_of(self.order.boleto.barcode)]
         return lock_keys_of(self.payment_id, self.account_id, self.original_id)
 
     def allows(self, event: Event) -> bool:

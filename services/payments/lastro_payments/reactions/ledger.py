@@ -6,7 +6,7 @@ from functools import partial
 from lastro.accounts.books import Book, book_of
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro_payments.domain import restores, sending
-from lastro_payments.domain.boleto import boletos, claims
+from lastro_payments.domain.boleto import boletos
 from lastro_payments.domain.model import PaymentCommand, State
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.pix import receiving
@@ -43,8 +43,7 @@ def reactions(payment_log: PaymentLog, rules: PaymentRules) -> Reactions[State]:
         return Command([fact.reference], decide) if fact.owner == _OWNER else None
 
     async def follow_ledger(record: Record, fact: _HoldEnded) -> PaymentCommand:
-        # A payment that is yet to be adopted is a Pix or a boleto with no barcode.
-        keys = [fact.reference, record.key, claims.key_of("")]
+        keys = [fact.reference, record.key]
         if payment := (await payment_log.read([fact.reference])).get(fact.reference):
             keys = payment.lock_keys
         captured = isinstance(fact, facts.HoldCaptured)

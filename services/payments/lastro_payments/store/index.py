@@ -9,6 +9,7 @@ from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING
 from lastro_payments.domain.model import State
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.pix.operations import SpiOperation
+from lastro_payments.store import boleto_claims
 from lastro_payments.store.work_queue import WorkQueue
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import Written
@@ -37,6 +38,8 @@ async def update(agenda: WorkQueue, db: Connection, written: Sequence[Written[St
                    verdict_time = coalesce(old.verdict_time, excluded.verdict_time)""",
             [_row(*row) for row in rows.values()],
         )
+    if claimed := [each for each in written if isinstance(each.fact, facts.BoletoClaimed)]:
+        await boleto_claims.save(db, claimed)
     await agenda.update(db, waiting)
 
 

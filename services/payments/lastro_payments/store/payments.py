@@ -61,7 +61,8 @@ class PaymentQueries:
             return {}
         rows = await self._database.fetch(
             f"""SELECT found.* FROM unnest($1::text[]) asked, LATERAL (
-                    SELECT {_REF_COLUMNS} FROM payments WHERE rail_reference = asked LIMIT 2) found""",
+                    SELECT {_REF_COLUMNS} FROM payments
+                    WHERE rail_reference = asked LIMIT 2) found""",
             references,
         )
         return {(row["rail_reference"], row["direction"]): PaymentRef(*row) for row in rows}
@@ -122,7 +123,8 @@ class PaymentQueries:
         for name, *row in await self._database.fetch(
             f"""SELECT asked, found.* FROM unnest($1::text[]) asked, LATERAL (
                     SELECT {_REF_COLUMNS} FROM payments WHERE payment_id = asked UNION ALL
-                    SELECT {_REF_COLUMNS} FROM payments WHERE rail_reference = asked LIMIT 2) found""",
+                    SELECT {_REF_COLUMNS} FROM payments
+                    WHERE rail_reference = asked LIMIT 2) found""",
             names,
         ):
             found[name].append(PaymentRef(*row))

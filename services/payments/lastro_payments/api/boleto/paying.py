@@ -17,12 +17,14 @@ from lastro_payments.adapters.boleto.clearing import (
 from lastro_payments.api.commands import after_replay, handler
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.privacy import mask_party
-from lastro_payments.domain.boleto import boletos, card_bills
+from lastro_payments.domain.boleto import boletos
+from lastro_payments.domain.boleto.claims import WantedClaim
 from lastro_payments.domain.model import PaymentCommand
-from lastro_payments.domain.payment import Payment, requested_id
+from lastro_payments.domain.payment import requested_id
+from lastro_payments.store import boleto_claims
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.db.batch_loader import BatchLoader
-from lastro_runtime.domain import CallContext, Command, Record
+from lastro_runtime.domain import CallContext, Record
 
 
 class Boletos:
@@ -58,16 +60,11 @@ class Boletos:
         payer.require_pays_boletos()
         quote = require_payable(await self._quotes.get(request.line))
         payment = boletos.payment_of(payment_id, request, quote)
-        if is_card_bill(request.line):
-            return await self._plan_card_bill(payment)
-        return Command(payment.lock_keys, lambda unit: boletos.initiate(unit, payment))
-
-    async def _plan_card_bill(self, payment: Payment) -> PaymentCommand:
-        claim_keys = card_bills.claim_keys(payment)
-        claims = await self._payment_log.read(claim_keys)
-        earlier_ids = [claim.payment_id for claim in claims.values() if claim]
-        keys = list(dict.fromkeys([payment.payment_id, *claim_keys, *earlier_ids]))
-        return Command(keys, lambda unit: card_bills.initiate(unit, payment, earlier_ids))
+        barcode = request.line
+        claim = WantedClaim(
+            payment.account_id, barcode, payment.amount_cents, is_card_bill(barcode)
+        )
+        return boleto_claims.claim_and_initiate(payment, claim)
 
 
 def _accepted(record: Record, response: pb.PayBoletoResponse) -> None:

@@ -13,7 +13,7 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.boleto_pb2 import PayBoletoRequest, QuoteBoletoResponse
 from lastro_payments.domain import verdicts
-from lastro_payments.domain.boleto import claims
+from lastro_payments.domain.boleto.claims import Claimant, WantedClaim
 from lastro_payments.domain.endings import contradict, settle, track_return
 from lastro_payments.domain.payment import Payment, transition
 from lastro_payments.domain.rules import PaymentRules
@@ -44,10 +44,13 @@ def payment_of(payment_id: str, request: PayBoletoRequest, quote: QuoteBoletoRes
     )
 
 
-def initiate(unit: UnitOfWork[Any], payment: Payment) -> None:
+def initiate(
+    unit: UnitOfWork[Any], payment: Payment, claim: WantedClaim, claimants: list[Claimant]
+) -> None:
     require_new(unit, payment.payment_id)
+    claim.require_free(claimants, unit.now)
     transition(unit, transition(unit, payment, on.REQUESTED), on.CHECKS_PASSED)
-    claims.take(unit, payment.order.boleto.barcode, payment.payment_id)
+    unit.record(claim.key, facts.BoletoClaimed(payment_id=payment.payment_id))
 
 
 def commit_order(unit: UnitOfWork[Any], payment: Payment) -> Payment | None:
@@ -87,7 +90,6 @@ def take_back(
         unit, credit, on.ORDER_RECEIVED, scheme_time=sent.scheme_time, detail=sent.reason
     )
     settle(unit, credit, on.SETTLEMENT_REPORTED, scheme_time=sent.scheme_time)
-    claims.free(unit, original.order.boleto.barcode, original.payment_id)
 
 
 def about_nothing(sent: BoletoReturn) -> facts.VerdictContradicted:

@@ -1,0 +1,14 @@
+-- Which payment last took each boleto. A row with no payment is only there to be locked.
+CREATE TABLE boleto_claims (
+    name text COLLATE "C" PRIMARY KEY,
+    payment_id text COLLATE "C" NOT NULL DEFAULT '',
+    claim_time timestamptz NOT NULL DEFAULT '-infinity'
+) WITH (fillfactor = 50);
+
+-- A claim's name is its key without the partition. The body has one field, the payment's id, which
+-- follows a byte for its tag and a byte for its length.
+INSERT INTO boleto_claims (name, payment_id, claim_time)
+SELECT DISTINCT ON (key) left(key, -1), convert_from(substring(body FROM 3), 'UTF8'), record_time
+FROM facts WHERE type = 'BoletoClaimed' ORDER BY key, version DESC;
+
+GRANT SELECT, INSERT, UPDATE ON boleto_claims TO :app;
