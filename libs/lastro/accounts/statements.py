@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TextIO
 from xml.sax.saxutils import escape
 
+from lastro.accounts.posting_ids import suffix_of
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.brasilia import BRASILIA
 from lastro.money import format_decimal
@@ -70,7 +71,7 @@ def write_ofx(
             TRNTYPE="CREDIT" if entry.amount_cents > 0 else "DEBIT",
             DTPOSTED=_time(entry.effective_time.ToDatetime(UTC)),
             TRNAMT=format_decimal(entry.amount_cents),
-            FITID=f"{account.account_id}-{entry.version}",
+            FITID=_entry_id(account, entry),
             REFNUM=entry.rail_reference if len(entry.rail_reference) <= 32 else "",
             MEMO=entry.description or entry.type,
         )
@@ -80,6 +81,12 @@ def write_ofx(
         f"</BANKTRANLIST>\n<LEDGERBAL>{closing}</LEDGERBAL>\n"
         "</STMTRS></STMTTRNRS></BANKMSGSRSV1>\n</OFX>\n"
     )
+
+
+def _entry_id(account: resources.Account, entry: resources.Entry) -> str:
+    """After a restore, an entry may have the version of a lost one that was already exported."""
+    entry_id, suffix = f"{account.account_id}-{entry.version}", suffix_of(entry.posting_id)
+    return f"{entry_id}-{suffix}" if suffix else entry_id
 
 
 def _elements(**texts: str) -> str:

@@ -2317,8 +2317,8 @@ class GetOutcomeResponse(_message.Message):
     REFUSAL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def fact(self) -> _facts_pb2.Fact:
-        """If it succeeded, its first fact, whose id is the posting id. A customer sees others' tax ids
-        masked, and then no hash, digest or trace.
+        """If it succeeded, its first fact, whose id here is the posting id, with any suffix. A customer
+        sees others' tax ids masked, and then no hash, digest or trace.
         """
 
     @_builtins.property

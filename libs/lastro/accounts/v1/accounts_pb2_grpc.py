@@ -32,6 +32,9 @@ class AccountsServiceStub:
     belongs to the account addressed, may not start with `@`, and has one outcome for good,
     refusals included. Errors carry a `google.rpc.ErrorInfo` whose reason names the cause.
 
+    Pass posting ids and adjustment ids back whole. After a restore, a failover or a crash of a
+    database, new ones end in `#` and a suffix, so that the id of a lost posting never names another.
+
     Metadata: `lastro-caller` names the calling service, `lastro-person` the person that it acts
     for, and `traceparent` the trace. A customer reads and uses only accounts that they hold, by tax
     id, or have a permission on. Limits, blocks, reversals, imports and adjustments are the bank's own
@@ -237,6 +240,9 @@ class AccountsServiceServicer:
     Wherever a request takes an account id, `ext:` and an external id does as well. A request id
     belongs to the account addressed, may not start with `@`, and has one outcome for good,
     refusals included. Errors carry a `google.rpc.ErrorInfo` whose reason names the cause.
+
+    Pass posting ids and adjustment ids back whole. After a restore, a failover or a crash of a
+    database, new ones end in `#` and a suffix, so that the id of a lost posting never names another.
 
     Metadata: `lastro-caller` names the calling service, `lastro-person` the person that it acts
     for, and `traceparent` the trace. A customer reads and uses only accounts that they hold, by tax
@@ -708,6 +714,9 @@ class AccountsService:
     Wherever a request takes an account id, `ext:` and an external id does as well. A request id
     belongs to the account addressed, may not start with `@`, and has one outcome for good,
     refusals included. Errors carry a `google.rpc.ErrorInfo` whose reason names the cause.
+
+    Pass posting ids and adjustment ids back whole. After a restore, a failover or a crash of a
+    database, new ones end in `#` and a suffix, so that the id of a lost posting never names another.
 
     Metadata: `lastro-caller` names the calling service, `lastro-person` the person that it acts
     for, and `traceparent` the trace. A customer reads and uses only accounts that they hold, by tax

@@ -33,6 +33,9 @@ class AccountsServiceStub:
     belongs to the account addressed, may not start with `@`, and has one outcome for good,
     refusals included. Errors carry a `google.rpc.ErrorInfo` whose reason names the cause.
 
+    Pass posting ids and adjustment ids back whole. After a restore, a failover or a crash of a
+    database, new ones end in `#` and a suffix, so that the id of a lost posting never names another.
+
     Metadata: `lastro-caller` names the calling service, `lastro-person` the person that it acts
     for, and `traceparent` the trace. A customer reads and uses only accounts that they hold, by tax
     id, or have a permission on. Limits, blocks, reversals, imports and adjustments are the bank's own
@@ -132,6 +135,9 @@ class AccountsServiceAsyncStub(AccountsServiceStub):
     belongs to the account addressed, may not start with `@`, and has one outcome for good,
     refusals included. Errors carry a `google.rpc.ErrorInfo` whose reason names the cause.
 
+    Pass posting ids and adjustment ids back whole. After a restore, a failover or a crash of a
+    database, new ones end in `#` and a suffix, so that the id of a lost posting never names another.
+
     Metadata: `lastro-caller` names the calling service, `lastro-person` the person that it acts
     for, and `traceparent` the trace. A customer reads and uses only accounts that they hold, by tax
     id, or have a permission on. Limits, blocks, reversals, imports and adjustments are the bank's own
@@ -226,6 +232,9 @@ class AccountsServiceServicer(metaclass=_abc_1.ABCMeta):
     Wherever a request takes an account id, `ext:` and an external id does as well. A request id
     belongs to the account addressed, may not start with `@`, and has one outcome for good,
     refusals included. Errors carry a `google.rpc.ErrorInfo` whose reason names the cause.
+
+    Pass posting ids and adjustment ids back whole. After a restore, a failover or a crash of a
+    database, new ones end in `#` and a suffix, so that the id of a lost posting never names another.
 
     Metadata: `lastro-caller` names the calling service, `lastro-person` the person that it acts
     for, and `traceparent` the trace. A customer reads and uses only accounts that they hold, by tax

@@ -3,6 +3,11 @@
 isort:skip_file
 What the ledger records. A fact's key is an account id. The change to the posted balance, the
 counterparty and the times are in `lastro.facts.v1.Fact`, not repeated here.
+
+A posting's id is the id of its first fact. A database that may have been restored may also be
+using again the positions of facts that it lost, so from then on it sets `after_restore` in every
+leg. The posting's id then goes on with `#` and the last eight hexadecimal digits of its
+`record_time` in microseconds since 1970. The same holds for the id of a proposed adjustment.
 """
 
 from collections import abc as _abc
@@ -268,6 +273,9 @@ class Deposited(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEMO_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -276,10 +284,11 @@ class Deposited(_message.Message):
         self,
         *,
         memo: Global___Memo | None = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "memo", b"memo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -292,6 +301,9 @@ class Withdrawn(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEMO_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -300,10 +312,11 @@ class Withdrawn(_message.Message):
         self,
         *,
         memo: Global___Memo | None = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "memo", b"memo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -317,8 +330,11 @@ class TransferSent(_message.Message):
 
     MEMO_FIELD_NUMBER: _builtins.int
     IN_TRANSIT_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     in_transit: _builtins.bool
     """Whether the destination is in another database. TransferDelivered or Reversed then follows."""
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -328,10 +344,11 @@ class TransferSent(_message.Message):
         *,
         memo: Global___Memo | None = ...,
         in_transit: _builtins.bool = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["in_transit", b"in_transit", "memo", b"memo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "in_transit", b"in_transit", "memo", b"memo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -344,6 +361,9 @@ class TransferReceived(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEMO_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -352,10 +372,11 @@ class TransferReceived(_message.Message):
         self,
         *,
         memo: Global___Memo | None = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "memo", b"memo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -485,6 +506,7 @@ class HoldCaptured(_message.Message):
     HELD_CENTS_FIELD_NUMBER: _builtins.int
     MEMO_FIELD_NUMBER: _builtins.int
     IN_TRANSIT_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     reference: _builtins.str
     """The hold."""
     owner: _builtins.str
@@ -493,6 +515,8 @@ class HoldCaptured(_message.Message):
     """The change to the account's held amount: zero or negative. A rail can force a larger debit."""
     in_transit: _builtins.bool
     """As in TransferSent, when the money goes to another customer."""
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -505,10 +529,11 @@ class HoldCaptured(_message.Message):
         held_cents: _builtins.int = ...,
         memo: Global___Memo | None = ...,
         in_transit: _builtins.bool = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["held_cents", b"held_cents", "in_transit", b"in_transit", "memo", b"memo", "owner", b"owner", "reference", b"reference"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "held_cents", b"held_cents", "in_transit", b"in_transit", "memo", b"memo", "owner", b"owner", "reference", b"reference"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -553,10 +578,13 @@ class Settled(_message.Message):
     REFERENCE_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
     MEMO_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     reference: _builtins.str
     """The id that the rail's service gives it, such as a payment id."""
     owner: _builtins.str
     """That service."""
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -567,10 +595,11 @@ class Settled(_message.Message):
         reference: _builtins.str = ...,
         owner: _builtins.str = ...,
         memo: Global___Memo | None = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo", "owner", b"owner", "reference", b"reference"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "memo", b"memo", "owner", b"owner", "reference", b"reference"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -622,12 +651,15 @@ class Reversed(_message.Message):
     MEMO_FIELD_NUMBER: _builtins.int
     REFUSAL_REASON_FIELD_NUMBER: _builtins.int
     IN_TRANSIT_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     original_id: _builtins.str
     """The original: a posting id, or the rail's own id when a rail sent the money back."""
     refusal_reason: _builtins.str
     """For a transfer in transit, the destination's error reason."""
     in_transit: _builtins.bool
     """As in TransferSent, when the money goes back to another customer."""
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -639,10 +671,11 @@ class Reversed(_message.Message):
         memo: Global___Memo | None = ...,
         refusal_reason: _builtins.str = ...,
         in_transit: _builtins.bool = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["in_transit", b"in_transit", "memo", b"memo", "original_id", b"original_id", "refusal_reason", b"refusal_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "in_transit", b"in_transit", "memo", b"memo", "original_id", b"original_id", "refusal_reason", b"refusal_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -656,6 +689,9 @@ class Posted(_message.Message):
 
     MEMO_FIELD_NUMBER: _builtins.int
     LEGS_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -669,10 +705,11 @@ class Posted(_message.Message):
         *,
         memo: Global___Memo | None = ...,
         legs: _abc.Iterable[_resources_pb2.Leg] | None = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["legs", b"legs", "memo", b"memo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "legs", b"legs", "memo", b"memo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -688,6 +725,7 @@ class AdjustmentProposed(_message.Message):
     CONTRA_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     REFERENCE_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     amount_cents: _builtins.int
     """Positive credits this account."""
     contra_account_id: _builtins.str
@@ -696,6 +734,8 @@ class AdjustmentProposed(_message.Message):
     """Why."""
     reference: _builtins.str
     """What it corrects, such as a break's id."""
+    after_restore: _builtins.bool
+    """Whether the adjustment's id has a suffix."""
     def __init__(
         self,
         *,
@@ -703,10 +743,11 @@ class AdjustmentProposed(_message.Message):
         contra_account_id: _builtins.str = ...,
         reason: _builtins.str = ...,
         reference: _builtins.str = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount_cents", b"amount_cents", "contra_account_id", b"contra_account_id", "reason", b"reason", "reference", b"reference"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "amount_cents", b"amount_cents", "contra_account_id", b"contra_account_id", "reason", b"reason", "reference", b"reference"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -720,8 +761,11 @@ class Adjusted(_message.Message):
 
     ADJUSTMENT_ID_FIELD_NUMBER: _builtins.int
     MEMO_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     adjustment_id: _builtins.str
     """The proposal."""
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """The proposal's reason and reference."""
@@ -731,10 +775,11 @@ class Adjusted(_message.Message):
         *,
         adjustment_id: _builtins.str = ...,
         memo: Global___Memo | None = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjustment_id", b"adjustment_id", "memo", b"memo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjustment_id", b"adjustment_id", "after_restore", b"after_restore", "memo", b"memo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -748,8 +793,11 @@ class Imported(_message.Message):
 
     MEMO_FIELD_NUMBER: _builtins.int
     OPENING_BALANCE_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     opening_balance: _builtins.bool
     """Whether it is the balance brought forward."""
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement."""
@@ -759,10 +807,11 @@ class Imported(_message.Message):
         *,
         memo: Global___Memo | None = ...,
         opening_balance: _builtins.bool = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo", "opening_balance", b"opening_balance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "memo", b"memo", "opening_balance", b"opening_balance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -775,6 +824,9 @@ class Booked(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEMO_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
+    after_restore: _builtins.bool
+    """Whether the posting's id has a suffix."""
     @_builtins.property
     def memo(self) -> Global___Memo:
         """For the statement of the bank's account."""
@@ -783,10 +835,11 @@ class Booked(_message.Message):
         self,
         *,
         memo: Global___Memo | None = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "memo", b"memo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

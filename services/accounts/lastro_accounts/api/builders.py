@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 from lastro.accounts.books import Book
+from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.numbers import DEFAULT_BRANCH, is_reserved_number
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1 import facts_pb2 as facts
@@ -17,6 +18,7 @@ from lastro.people import canonical_person
 from lastro.tax_ids import clean_tax_id
 from lastro_accounts.domain import adjustments, holds, lifecycle, postings, reversals, transfers
 from lastro_accounts.domain.account import LedgerCommand
+from lastro_accounts.domain.numbers import NumberClaim
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import INTERNAL, CallContext
 from lastro_runtime.rpc.validation import read_time
@@ -66,7 +68,7 @@ def open_account(
             lifecycle.require_may_open(opening, context)
         except Refusal:
             doomed = True
-        claim = lifecycle.NumberClaim(account_id, opening.branch, opening.number, validate_only)
+        claim = NumberClaim(account_id, opening.branch, opening.number, validate_only)
         is_ours = doomed or await store.claim_number(claim)
         return lifecycle.open_account(account_id, opening, number_is_ours=is_ours)
 
@@ -134,11 +136,13 @@ async def reverse_posting(
     store: Shards, context: CallContext, request: pb.ReversePostingRequest
 ) -> LedgerCommand:
     cents, memo, payer = _amount_or_all(request), _memo(request), None
-    account_id, original = _account(request), await store.read_fact(request.posting_id)
-    if original and original.digest and original.type == "TransferReceived":
+    account_id, original = _account(request), await store.read_posting(request.posting_id)
+    if original and isinstance(
+        ACCOUNTS.decode(original.type, original.body), facts.TransferReceived
+    ):
         # Between databases, the destination's statement has an id of its own for the transfer.
         request.posting_id = original.cause.removeprefix(INTERNAL)
-        original = await store.read_fact(request.posting_id)
+        original = await store.read_posting(request.posting_id)
     if original and original.amount_cents and context.person:
         payer, _ = await store.read_state(original.key)
     return reversals.reverse(account_id, request.posting_id, original, cents, memo, payer)

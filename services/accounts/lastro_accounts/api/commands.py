@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from lastro.accounts.posting_ids import posting_id
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
@@ -16,7 +17,6 @@ from lastro.errors import LastroError
 from lastro_accounts.api import builders, replay_access
 from lastro_accounts.api.dry_run import dry_run
 from lastro_accounts.domain.account import Account, LedgerCommand
-from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Record
 from lastro_runtime.rpc.handlers import Operation

@@ -5,6 +5,7 @@ from google.rpc.status_pb2 import Status
 from lastro.accounts.books import book_of
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.errors import PostingNotFound
+from lastro.accounts.posting_ids import posting_id
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
@@ -13,14 +14,14 @@ from lastro.ids import partition_of, resolve_account
 from lastro_accounts.api.commands import Handler
 from lastro_accounts.api.privacy import shown_record
 from lastro_accounts.api.views import account_view
-from lastro_accounts.domain.account import TRANSIT_SUBJECT, Account, OutgoingFact
+from lastro_accounts.domain.account import TRANSIT_SUBJECT, OutgoingFact
+from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Record, to_fact
 from lastro_runtime.eventstore import log
-from lastro_runtime.eventstore.store import EventStore
 
 
 class ConsistentReads:
-    def __init__(self, store: EventStore[Account]) -> None:
+    def __init__(self, store: Shards) -> None:
         self._store = store
 
     def handlers(self) -> dict[str, Handler]:
@@ -50,15 +51,17 @@ class ConsistentReads:
             raise RequestNotFound(request_id=request.request_id)
         if isinstance(outcome, Record):
             shown = shown_record(outcome, context.customer, access) if access else outcome
-            return pb.GetOutcomeResponse(fact=to_fact(shown, ACCOUNTS))
+            fact = to_fact(shown, ACCOUNTS)
+            fact.id = posting_id(outcome)
+            return pb.GetOutcomeResponse(fact=fact)
         return pb.GetOutcomeResponse(refusal=Status.FromString(outcome.status))
 
     async def get_transfer(
         self, request: pb.GetTransferRequest, context: CallContext
     ) -> pb.GetTransferResponse:
-        sent = await self._store.read_fact(request.posting_id)
+        sent = await self._store.read_posting(request.posting_id)
         fact = sent and ACCOUNTS.decode(sent.type, sent.body)
-        is_debit = sent and sent.digest and sent.amount_cents < 0 and not book_of(sent.counterparty)
+        is_debit = sent and sent.amount_cents < 0 and not book_of(sent.counterparty)
         # Posting ids can be guessed, so another's transfer looks like none.
         if not (
             sent

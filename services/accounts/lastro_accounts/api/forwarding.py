@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
+from lastro.accounts.posting_ids import without_suffix
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1.peers_pb2 import ForwardRequest
 from lastro.errors import LastroError, Rejected
@@ -75,7 +76,7 @@ class _Forwarded:
                 case pb.CreatePostingRequest():
                     key = resolve_account(request.legs[0].account_id if request.legs else "")
                 case pb.GetTransferRequest():
-                    place = self._store.catalog.locate(request.posting_id)
+                    place = self._store.catalog.locate(without_suffix(request.posting_id))
                     return place and self._store.peer_of(place[0])
                 case _:
                     key = resolve_account(request.account_id)

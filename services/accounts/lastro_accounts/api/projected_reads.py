@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import with_suffix
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
@@ -245,7 +246,9 @@ def _time(request: Any, name: str) -> datetime | None:
 
 
 def _entry(row: dict[str, Any], balance_cents: int) -> resources.Entry:
-    memo = getattr(ACCOUNTS.decode(row["type"], row.pop("body")), "memo", facts.Memo())
+    leg = ACCOUNTS.decode(row["type"], row.pop("body"))
+    memo = getattr(leg, "memo", facts.Memo())
+    row["posting_id"] = with_suffix(row["posting_id"], leg, row["record_time"])
     del row["account_id"]
     return resources.Entry(
         **row,

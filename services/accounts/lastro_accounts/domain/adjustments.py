@@ -2,11 +2,12 @@
 
 from lastro.accounts import errors
 from lastro.accounts.books import Book, book_of
+from lastro.accounts.posting_ids import with_suffix
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.errors import InvalidRequest
 from lastro.people import same_person
 from lastro_accounts.domain.account import POSTING_SUBJECT, Ledger, LedgerCommand
-from lastro_accounts.domain.postings import post
+from lastro_accounts.domain.postings import is_after_restore, post
 from lastro_accounts.domain.substreams import PostingSummary
 
 
@@ -24,14 +25,18 @@ def propose(
             contra_account_id=book.beside(account_id),
             reason=reason,
             reference=reference,
+            after_restore=is_after_restore(ledger),
         )
-        ledger.record(account_id, proposal, subject=POSTING_SUBJECT + ledger.next_id(account_id))
+        adjustment_id = with_suffix(ledger.next_id(account_id), proposal, ledger.now)
+        ledger.record(account_id, proposal, subject=POSTING_SUBJECT + adjustment_id)
 
     return LedgerCommand([account_id], decide)
 
 
 def approve(account_id: str, adjustment_id: str) -> LedgerCommand:
     subject = POSTING_SUBJECT + adjustment_id
+    # Which book the proposal names is known only once it is read, so the command loads them all.
+    contra_books = {book.beside(account_id): book for book in Book}
 
     def decide(ledger: Ledger) -> None:
         approver = _require_person(ledger)
@@ -46,11 +51,10 @@ def approve(account_id: str, adjustment_id: str) -> LedgerCommand:
         ledger[account_id].require_operator(adjustment.proposer)
         memo = facts.Memo(description=proposal.reason, rail_reference=proposal.reference)
         adjusted = facts.Adjusted(adjustment_id=adjustment_id, memo=memo)
-        book = Book(proposal.contra_account_id[:-2])
+        book = contra_books[proposal.contra_account_id]
         post(ledger, account_id, adjusted, proposal.amount_cents, book, subject=subject)
 
-    books = (book.beside(account_id) for book in Book)
-    return LedgerCommand([account_id, *books], decide, [(account_id, subject)])
+    return LedgerCommand([account_id, *contra_books], decide, [(account_id, subject)])
 
 
 def _require_person(ledger: Ledger) -> str:

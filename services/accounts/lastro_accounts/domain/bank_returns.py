@@ -7,6 +7,7 @@ from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.accounts.v1.resources_pb2 import BLOCK_KIND_JUDICIAL
 from lastro_accounts.domain import orphans, rails
 from lastro_accounts.domain.account import Account, Ledger, LedgerCommand
+from lastro_accounts.domain.postings import record_leg
 
 
 def hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> LedgerCommand:
@@ -27,9 +28,9 @@ def pay_from_suspense(
         )
         ledger.record(account_id, diverted)
         taken = facts.Booked(memo=Memo(description=memo.description, rail_reference=lies_under))
-        ledger.record(suspense_id, taken, amount_cents=-amount_cents, counterparty=account_id)
+        record_leg(ledger, suspense_id, taken, -amount_cents, counterparty=account_id)
         paid = facts.Booked(memo=memo)
-        ledger.record(book_id, paid, amount_cents=amount_cents, counterparty=suspense_id)
+        record_leg(ledger, book_id, paid, amount_cents, counterparty=suspense_id)
 
     return LedgerCommand([account_id, suspense_id, book_id], decide)
 

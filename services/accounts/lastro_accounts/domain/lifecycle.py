@@ -1,15 +1,13 @@
 """Opening, limiting, blocking, sharing and closing accounts."""
 
-from typing import NamedTuple
-
 from lastro.accounts import errors
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.errors import BanksOwnAct
-from lastro.ids import PARTITIONS, derive_id
 from lastro.people import same_person
 from lastro_accounts.domain.account import Ledger, LedgerCommand
-from lastro_runtime.domain import INTERNAL, Access, CallContext
+from lastro_accounts.domain.numbers import generate_number
+from lastro_runtime.domain import Access, CallContext
 
 MAX_BLOCKS = 100
 MAX_GRANTS = 100
@@ -25,8 +23,8 @@ def open_account(
             raise errors.AccountExists(account_id=account_id)
         if not number_is_ours:
             raise errors.NumberTaken
-        opened = facts.AccountOpened(number=_generate_number(ledger, account_id))
-        opened.MergeFrom(opening)
+        opened = facts.AccountOpened(number=generate_number(ledger, account_id))
+        opened.MergeFrom(opening)  # A number that the caller chose replaces the generated one.
         ledger.record(account_id, opened)
 
     return LedgerCommand([account_id], decide)
@@ -39,31 +37,6 @@ def require_may_open(opening: facts.AccountOpened, context: CallContext) -> None
     if opening.limit_cents or opening.imported:
         access.require_operator(context.person)
     _require_limit_allowed(opening.kind, opening.limit_cents)
-
-
-class NumberClaim(NamedTuple):
-    """Shards cannot see each other, so a chosen number is first reserved under a key of its own."""
-
-    account_id: str
-    branch: str
-    number: str
-    validate_only: bool
-
-    @property
-    def key(self) -> str:
-        return "number:" + derive_id("number", self.branch, self.number.lstrip("0"))
-
-
-def claim_number(claim: NumberClaim) -> LedgerCommand:
-    key = claim.key
-
-    def decide(ledger: Ledger) -> None:
-        if ledger.version(key):
-            raise errors.NumberTaken
-        if not claim.validate_only:
-            ledger.record(key, facts.NumberClaimed(account_id=claim.account_id))
-
-    return LedgerCommand([key], decide, cause=INTERNAL + claim.account_id)
 
 
 def set_limit(account_id: str, limit_cents: int) -> LedgerCommand:
@@ -135,14 +108,14 @@ def close_account(account_id: str) -> LedgerCommand:
     def decide(ledger: Ledger) -> None:
         account = ledger[account_id]
         account.require_permission(ledger.context.person, resources.PERMISSION_MANAGE)
-        for obstacle, present in {
-            "a balance": account.posted_cents,
-            "a hold": account.held_cents,
-            "a block": account.require_open().blocks,
-            "a transfer in transit": account.open_transfers,
-        }.items():
-            if present:
-                raise errors.AccountNotEmpty(obstacle=obstacle)
+        if account.posted_cents:
+            raise errors.AccountNotEmpty(obstacle="a balance")
+        if account.held_cents:
+            raise errors.AccountNotEmpty(obstacle="a hold")
+        if account.require_open().blocks:
+            raise errors.AccountNotEmpty(obstacle="a block")
+        if account.open_transfers:
+            raise errors.AccountNotEmpty(obstacle="a transfer in transit")
         ledger.record(account_id, facts.AccountClosed())
 
     return LedgerCommand([account_id], decide)
@@ -151,11 +124,3 @@ def close_account(account_id: str) -> LedgerCommand:
 def _require_limit_allowed(kind: int, limit_cents: int) -> None:
     if limit_cents and kind not in _KINDS_WITH_LIMIT:
         raise errors.WrongAccountKind("only checking and credit accounts can have a limit")
-
-
-def _generate_number(ledger: Ledger, account_id: str) -> str:
-    """A place in the log is unique in the bank, so it numbers an account with no shared counter."""
-    _, partition, position = ledger.next_id(account_id).split("/")
-    digits = f"9{int(position) * PARTITIONS + int(partition):014}"
-    weighted = sum(int(digit) * (2 + place % 8) for place, digit in enumerate(reversed(digits)))
-    return f"{digits}{-weighted % 11 % 10}"

@@ -1,28 +1,70 @@
-"""Double entry, and the postings that need nothing more."""
+"""Double entry, and the simple postings: deposits, withdrawals, imports and several legs."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple, cast
 
 from google.protobuf.message import Message
 
 from lastro.accounts import errors
 from lastro.accounts.books import Book, book_of
-from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.accounts.v1.resources_pb2 import Leg
 from lastro.errors import BanksOwnAct, InvalidRequest
 from lastro_accounts.domain.account import Account, Ledger, LedgerCommand
-from lastro_runtime.domain import INTERNAL, Record
+from lastro_runtime.domain import EPOCH
 
 IMPORT_DAYS = 30
 
+LegFact = (
+    facts.Deposited
+    | facts.Withdrawn
+    | facts.TransferSent
+    | facts.TransferReceived
+    | facts.HoldCaptured
+    | facts.Settled
+    | facts.Reversed
+    | facts.Posted
+    | facts.Adjusted
+    | facts.Imported
+    | facts.Booked
+)
+"""The facts that move money. Each is one account's side of a posting."""
 
-def posting_id(record: Record) -> str:
-    """A posting is named after the first fact of its command, which causes the others."""
-    if record.digest:
-        return ACCOUNTS.fact_id(record.partition, record.position)
-    return record.cause.removeprefix(INTERNAL)
+
+class NewLeg(NamedTuple):
+    account_id: str
+    fact: LegFact
+    amount_cents: int
+
+
+def is_after_restore(ledger: Ledger) -> bool:
+    """Whether this database may be giving new facts the positions of facts that it lost."""
+    return ledger.restore_time > EPOCH
+
+
+def record_leg(
+    ledger: Ledger,
+    account_id: str,
+    fact: Message,
+    amount_cents: int,
+    *,
+    counterparty: str,
+    subject: str = "",
+    effective_time: datetime | None = None,
+) -> None:
+    """Every fact that moves money is recorded here, so that all legs give their posting one id."""
+    if is_after_restore(ledger):
+        cast(LegFact, fact).after_restore = True
+    ledger.record(
+        account_id,
+        fact,
+        amount_cents=amount_cents,
+        counterparty=counterparty,
+        subject=subject,
+        effective_time=effective_time,
+    )
 
 
 def post(
@@ -38,19 +80,22 @@ def post(
 ) -> None:
     """Credit an account, or if negative debit it, against one of the bank's books in its shard."""
     contra_id = book.beside(account_id)
-    ledger.record(
+    record_leg(
+        ledger,
         account_id,
         fact,
-        amount_cents=amount_cents,
+        amount_cents,
         counterparty=counterparty or contra_id,
         subject=subject,
         effective_time=effective_time,
     )
+    # The book keeps the memo only for its rail reference, by which it is reconciled.
     memo: Memo | None = getattr(fact, "memo", None)
-    ledger.record(
+    record_leg(
+        ledger,
         contra_id,
         facts.Booked(memo=memo if memo and memo.rail_reference else None),
-        amount_cents=-amount_cents,
+        -amount_cents,
         counterparty=account_id,
         effective_time=effective_time,
     )
@@ -58,16 +103,16 @@ def post(
 
 def post_legs(
     ledger: Ledger,
-    legs: Sequence[tuple[str, Message, int]],
+    legs: Sequence[NewLeg],
     subject: str = "",
     *,
     by_bank: bool = False,
 ) -> None:
-    """Check and record `(account id, fact, amount)` legs. The first is everyone's counterparty.
+    """Check and record legs. The first leg's account is the counterparty of all the others.
 
     What is done `by_bank` needs nobody's permission, and may put a credit account back in debt.
     """
-    if sum(amount_cents for _, _, amount_cents in legs):
+    if sum(leg.amount_cents for leg in legs):
         raise ArithmeticError("a posting must sum to zero")
     person = "" if by_bank else ledger.context.person
     for account_id, _, amount_cents in legs:
@@ -77,12 +122,10 @@ def post_legs(
             ledger[account_id].require_debit(-amount_cents, person, on_credit=by_bank)
         else:
             ledger[account_id].require_unblocked()
-    (first_id, fact, amount_cents), *others = legs
-    ledger.record(
-        first_id, fact, amount_cents=amount_cents, counterparty=others[0][0], subject=subject
-    )
-    for account_id, fact, amount_cents in others:
-        ledger.record(account_id, fact, amount_cents=amount_cents, counterparty=first_id)
+    first, *others = legs
+    record_leg(ledger, *first, counterparty=others[0].account_id, subject=subject)
+    for leg in others:
+        record_leg(ledger, *leg, counterparty=first.account_id)
 
 
 def deposit(account_id: str, amount_cents: int, memo: Memo | None) -> LedgerCommand:
@@ -119,8 +162,11 @@ def create_posting(legs: Sequence[Leg]) -> LedgerCommand:
             _require_bank_pays(ledger, account_ids)
         posted = [facts.Posted(memo=Memo(description=leg.description)) for leg in legs]
         posted[0].legs.extend(legs)
-        amounts = (leg.amount_cents for leg in legs)
-        post_legs(ledger, list(zip(account_ids, posted, amounts, strict=True)))
+        new_legs = [
+            NewLeg(leg.account_id, fact, leg.amount_cents)
+            for leg, fact in zip(legs, posted, strict=True)
+        ]
+        post_legs(ledger, new_legs)
 
     return LedgerCommand(account_ids, decide)
 

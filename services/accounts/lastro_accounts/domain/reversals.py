@@ -16,7 +16,7 @@ from lastro_accounts.domain.account import (
     LedgerCommand,
     OutgoingFact,
 )
-from lastro_accounts.domain.postings import post_legs
+from lastro_accounts.domain.postings import NewLeg, post_legs
 from lastro_accounts.domain.substreams import PostingSummary
 from lastro_runtime.domain import INTERNAL, Record
 
@@ -40,7 +40,8 @@ def reverse(
 ) -> LedgerCommand:
     """`original` is the fact that `original_id` names. Facts never change, so it needs no lock.
 
-    `payer` is its account, which may be in another database. Only a person's reversal needs it.
+    `payer` is the original's account, which may be in another database. It is needed only to check
+    that the person who asks has no stake in it. An `amount_cents` of zero means all that is left.
     """
     if original is None or not original.digest or not original.amount_cents:
         return _refuse(account_id, errors.PostingNotFound(posting_id=original_id))
@@ -50,21 +51,25 @@ def reverse(
         return _refuse(account_id, errors.NotReversible(why))
 
     # Money sent to a customer is taken back where it now is, which may be another database.
-    sent = isinstance(fact, OutgoingFact) and not book_of(original.counterparty)
-    if account_id != (holder_id := original.counterparty if sent else original.key):
-        why = f"this posting is reversed from account {holder_id}"
+    is_transfer = isinstance(fact, OutgoingFact) and not book_of(original.counterparty)
+    reversed_from = original.counterparty if is_transfer else original.key
+    if account_id != reversed_from:
+        why = f"this posting is reversed from account {reversed_from}"
         return _refuse(account_id, errors.NotReversible(why))
 
+    was_in_transit = isinstance(fact, OutgoingFact) and fact.in_transit
     legs, subject = _legs(original, fact), POSTING_SUBJECT + original_id
-    keys = transfers.transfer_keys(account_id, original.key) if sent else list(legs)
+    keys = transfers.transfer_keys(account_id, original.key) if is_transfer else list(legs)
     whole_cents = abs(original.amount_cents)
 
     def decide(ledger: Ledger) -> None:
         touched = [ledger[key] for key in keys if key in ledger]
-        for account in [*touched, payer] if payer else touched:
+        if payer:
+            touched.append(payer)
+        for account in touched:
             account.require_operator(ledger.context.person)
         posting = ledger.summary(account_id, subject, PostingSummary)
-        if getattr(fact, "in_transit", False) and not posting.received:
+        if was_in_transit and not posting.received:
             raise errors.NotReversible("this transfer has not been delivered")
         left_cents = whole_cents - posting.reversed_cents
         cents = amount_cents or left_cents
@@ -73,18 +78,25 @@ def reverse(
         if len(legs) > 2 and cents != whole_cents:
             raise errors.NotReversible("a posting with more than two legs is only reversed whole")
 
-        out, back = (facts.Reversed(original_id=original_id, memo=memo) for _ in range(2))
-        if sent:
+        def reversal() -> facts.Reversed:
+            return facts.Reversed(original_id=original_id, memo=memo)
+
+        if is_transfer:
             ledger[account_id].require_debit(cents, "", on_credit=True)
-            transfers.send(ledger, account_id, original.key, cents, out, back, subject)
+            transfers.send(ledger, account_id, original.key, cents, reversal(), reversal(), subject)
         else:
-            undone = [(key, out, -amount * cents // whole_cents) for key, amount in legs.items()]
-            post_legs(ledger, undone, subject, by_bank=True)
+            # Exact: either each of two legs is for the whole amount, or `cents` is.
+            opposite_legs = [
+                NewLeg(key, reversal(), -leg_cents * cents // whole_cents)
+                for key, leg_cents in legs.items()
+            ]
+            post_legs(ledger, opposite_legs, subject, by_bank=True)
 
     return LedgerCommand(keys, decide, [(account_id, subject)])
 
 
 def _legs(original: Record, fact: Message) -> dict[str, int]:
+    """Each account of the posting, with its amount."""
     if isinstance(fact, facts.Posted):
         return {leg.account_id: leg.amount_cents for leg in fact.legs}
     return {original.key: original.amount_cents, original.counterparty: -original.amount_cents}

@@ -4,10 +4,10 @@ In the saga the source is debited into `in-transit`. The destination then credit
 the source records the delivery or takes its money back.
 """
 
-from google.protobuf.message import Message
+from typing import NamedTuple, Self
 
 from lastro.accounts.books import Book
-from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import first_fact_id, with_suffix
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.errors import InvalidRequest, Refusal
@@ -18,8 +18,36 @@ from lastro_accounts.domain.account import (
     LedgerCommand,
     OutgoingFact,
 )
-from lastro_accounts.domain.postings import post, posting_id
-from lastro_runtime.domain import Record
+from lastro_accounts.domain.postings import LegFact, post, record_leg
+from lastro_runtime.domain import INTERNAL, CallContext, Record
+
+
+class TransferInTransit(NamedTuple):
+    """What the destination needs to know of a transfer that another database has debited."""
+
+    posting_id: str
+    from_id: str
+    to_id: str
+    amount_cents: int
+    memo: Memo
+    context: CallContext
+    """Of the call that sent it."""
+
+    @classmethod
+    def of(cls, sent: Record, fact: OutgoingFact) -> Self:
+        return cls(
+            posting_id=with_suffix(first_fact_id(sent), fact, sent.record_time),
+            from_id=sent.key,
+            to_id=sent.counterparty,
+            amount_cents=-sent.amount_cents,
+            memo=fact.memo,
+            context=CallContext(sent.caller, sent.person, sent.trace),
+        )
+
+    @property
+    def cause(self) -> str:
+        """Of the destination's answer, which it therefore gives only once."""
+        return INTERNAL + self.posting_id
 
 
 def transfer(account_id: str, to_id: str, amount_cents: int, memo: Memo | None) -> LedgerCommand:
@@ -44,64 +72,71 @@ def send(
     to_id: str,
     amount_cents: int,
     sent: OutgoingFact,
-    received: Message,
+    received: LegFact,
     subject: str = "",
 ) -> None:
+    """Post both legs if the destination is in this database, and otherwise start the saga."""
     if to_id in ledger:
         ledger[to_id].require_unblocked()
-        ledger.record(
-            account_id, sent, amount_cents=-amount_cents, counterparty=to_id, subject=subject
-        )
-        ledger.record(to_id, received, amount_cents=amount_cents, counterparty=account_id)
+        record_leg(ledger, account_id, sent, -amount_cents, counterparty=to_id, subject=subject)
+        record_leg(ledger, to_id, received, amount_cents, counterparty=account_id)
     else:
         sent.in_transit = True
         book = Book.IN_TRANSIT
         post(ledger, account_id, sent, -amount_cents, book, counterparty=to_id, subject=subject)
 
 
-def receive(sent: Record) -> LedgerCommand:
-    """Either answer is a fact, so a second delivery gets the same one."""
-    to_id, subject = sent.counterparty, POSTING_SUBJECT + posting_id(sent)
-    memo: Memo | None = getattr(ACCOUNTS.decode(sent.type, sent.body), "memo", None)
+def receive(transfer: TransferInTransit) -> LedgerCommand:
+    """The destination's step. A refusal is a fact too, so a redelivery gets the same answer."""
+    to_id = transfer.to_id
 
     def decide(ledger: Ledger) -> None:
         try:
             ledger[to_id].require_unblocked()
         except Refusal as refusal:
-            refused = facts.TransferRefused(reason=refusal.reason, amount_cents=-sent.amount_cents)
-            ledger.record(to_id, refused, counterparty=sent.key)
-        else:
-            fact, book = facts.TransferReceived(memo=memo), Book.IN_TRANSIT
-            post(
-                ledger,
-                to_id,
-                fact,
-                -sent.amount_cents,
-                book,
-                counterparty=sent.key,
-                subject=subject,
+            refused = facts.TransferRefused(
+                reason=refusal.reason, amount_cents=transfer.amount_cents
             )
+            ledger.record(to_id, refused, counterparty=transfer.from_id)
+        else:
+            credit_destination(ledger, transfer)
 
-    return LedgerCommand([to_id, Book.IN_TRANSIT.beside(to_id)], decide)
+    keys = [to_id, Book.IN_TRANSIT.beside(to_id)]
+    return LedgerCommand(keys, decide, cause=transfer.cause, context=transfer.context)
+
+
+def credit_destination(ledger: Ledger, transfer: TransferInTransit) -> None:
+    post(
+        ledger,
+        transfer.to_id,
+        facts.TransferReceived(memo=transfer.memo),
+        transfer.amount_cents,
+        Book.IN_TRANSIT,
+        counterparty=transfer.from_id,
+        subject=POSTING_SUBJECT + transfer.posting_id,
+    )
 
 
 def conclude(sent: Record, fact: OutgoingFact, refusal_reason: str) -> LedgerCommand:
-    """The account cannot have closed meanwhile, and a block does not keep its money out."""
-    original_id, to_id = posting_id(sent), sent.counterparty
+    """The source's last step: record the delivery or, if it was refused, take the money back.
+
+    The account cannot have closed meanwhile, and a block does not keep its own money out.
+    """
+    from_id, to_id, cents = sent.key, sent.counterparty, -sent.amount_cents
+    original_id = with_suffix(first_fact_id(sent), fact, sent.record_time)
     subject = TRANSIT_SUBJECT + original_id
 
     def decide(ledger: Ledger) -> None:
         if not refusal_reason:
-            ledger.record(sent.key, facts.TransferDelivered(), counterparty=to_id, subject=subject)
+            ledger.record(from_id, facts.TransferDelivered(), counterparty=to_id, subject=subject)
             return
-        cents = -sent.amount_cents
         back = facts.Reversed(
             original_id=original_id, memo=fact.memo, refusal_reason=refusal_reason
         )
-        post(ledger, sent.key, back, cents, Book.IN_TRANSIT, counterparty=to_id, subject=subject)
+        post(ledger, from_id, back, cents, Book.IN_TRANSIT, counterparty=to_id, subject=subject)
         if isinstance(fact, facts.Reversed):
-            # A reversal that came back leaves its original open to another.
+            # What came back was itself a reversal, so its original can be reversed again.
             refused = facts.TransferRefused(reason=refusal_reason, amount_cents=cents)
-            ledger.record(sent.key, refused, counterparty=to_id, subject=sent.subject)
+            ledger.record(from_id, refused, counterparty=to_id, subject=sent.subject)
 
-    return LedgerCommand([sent.key, Book.IN_TRANSIT.beside(sent.key)], decide)
+    return LedgerCommand([from_id, Book.IN_TRANSIT.beside(from_id)], decide)

@@ -4,12 +4,12 @@ import re
 from datetime import UTC
 
 from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import posting_id
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.facts.catalog import Catalog
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
 from lastro_accounts.domain import orphans
 from lastro_accounts.domain.account import Account
-from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.store.log_tail import read_since
 from lastro_runtime.consumers.reactor import OnLoss
 from lastro_runtime.domain import Record

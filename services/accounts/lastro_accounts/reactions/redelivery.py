@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 import structlog
 
+from lastro.accounts.catalog import ACCOUNTS
 from lastro.ids import PARTITIONS, partition_of
-from lastro_accounts.domain.account import TRANSIT_SUBJECT, Account
+from lastro_accounts.domain.account import TRANSIT_SUBJECT, Account, OutgoingFact
 from lastro_accounts.domain.redelivery import receive_again
+from lastro_accounts.domain.transfers import TransferInTransit
 from lastro_accounts.store.log_tail import read_since
+from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.fencing import state
-from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.eventstore.writer import Writer
 
 logger = structlog.get_logger()
 
 
-async def redeliver_if_restored(store: EventStore[Account], destination: Writer[Account]) -> None:
+async def redeliver_if_restored(store: Shards, destination: Writer[Account]) -> None:
     """It needs no fence to have gone up, and so no witness. An interrupted run starts over."""
     fence = destination.fence
     if fence is None or (since := fence.state.unchecked_since) is None:
@@ -40,12 +42,13 @@ async def redeliver_if_restored(store: EventStore[Account], destination: Writer[
 
 
 async def _deliver_again(
-    store: EventStore[Account], destination: Writer[Account], delivered: Sequence[Record]
+    store: Shards, destination: Writer[Account], delivered: Sequence[Record]
 ) -> None:
     commands = []
     for record in delivered:
-        if sent := await store.read_fact(record.subject.removeprefix(TRANSIT_SUBJECT)):
-            commands.append(receive_again(sent))
+        sent = await store.read_posting(record.subject.removeprefix(TRANSIT_SUBJECT))
+        if sent and isinstance(fact := ACCOUNTS.decode(sent.type, sent.body), OutgoingFact):
+            commands.append(receive_again(TransferInTransit.of(sent, fact)))
     count = 0
     for result in await destination.submit(commands) if commands else []:
         if isinstance(result, Exception):

@@ -10,10 +10,10 @@ import msgspec
 
 from lastro.accounts.books import book_of
 from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import first_fact_id
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.brasilia import accounting_date
 from lastro_accounts.domain.account import HOLD_SUBJECT, held_change
-from lastro_accounts.domain.postings import posting_id
 from lastro_accounts.domain.profile import PROFILE_FACTS, Profile, evolve_profile
 from lastro_runtime.db.pool import Connection, columns
 from lastro_runtime.domain import Record
@@ -81,7 +81,7 @@ async def _save_entries(db: Connection, records: Iterable[Record]) -> None:
     entries = [
         (
             *(record.effective_time, record.version, record.amount_cents, record.record_time),
-            *(record.key, posting_id(record), record.counterparty, record.type, record.body),
+            *(record.key, first_fact_id(record), record.counterparty, record.type, record.body),
         )
         for record in records
         if record.amount_cents

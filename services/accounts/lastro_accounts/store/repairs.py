@@ -4,14 +4,18 @@ from collections.abc import AsyncIterator, Iterable
 from datetime import UTC
 from typing import NamedTuple, Self
 
+import asyncpg
+from google.protobuf.message import Message
+
 from lastro.accounts.books import Book, book_of
 from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import posting_id, with_suffix, without_suffix
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted, PostingLost
 from lastro.ids import PARTITIONS, partition_of
 from lastro.money import format_reais
 from lastro_accounts.domain.account import Account, Ledger, LedgerCommand
-from lastro_accounts.domain.postings import posting_id
+from lastro_accounts.domain.postings import record_leg
 from lastro_accounts.store.log_tail import read_since
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import INTERNAL, Record
@@ -20,40 +24,60 @@ from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.recovery import refill
 from lastro_runtime.recovery.repairs import Refilled, Repairs
 
-_MISSING_LEG = "missing-leg:"
-_ENTRIES_SECONDS = 3600
+_MISSING_LEG_SUBJECT = "missing-leg:"
+_SCAN_TIMEOUT_SECONDS = 3600
 
 
-class _Leg(NamedTuple):
-    """Of a lost posting."""
-
+class _LostLeg(NamedTuple):
     account_id: str
     amount_cents: int
     posting_id: str
     counterparty: str
     type: str
-    body: bytes
+    fact: Message | None
 
     @classmethod
-    def of(cls, record: Record) -> Self:
-        what = record.key, record.amount_cents, posting_id(record)
-        return cls(*what, record.counterparty, record.type, record.body)
+    def of_record(cls, record: Record) -> Self:
+        return cls(
+            account_id=record.key,
+            amount_cents=record.amount_cents,
+            posting_id=posting_id(record),
+            counterparty=record.counterparty,
+            type=record.type,
+            fact=ACCOUNTS.decode(record.type, record.body),
+        )
 
-    def is_return_of_kept(self, loss: LossAccepted) -> bool:
-        """Whether it gave back a transfer that the log still has, and so will conclude again."""
-        fact = ACCOUNTS.decode(self.type, self.body)
-        if not (isinstance(fact, facts.Reversed) and fact.refusal_reason):
+    @classmethod
+    def of_entry(cls, row: asyncpg.Record) -> Self:
+        fact = ACCOUNTS.decode(row["type"], row["body"])
+        return cls(
+            account_id=row["account_id"],
+            amount_cents=row["amount_cents"],
+            posting_id=with_suffix(row["posting_id"], fact, row["record_time"]),
+            counterparty=row["counterparty"],
+            type=row["type"],
+            fact=fact,
+        )
+
+    def returned_a_kept_transfer(self, loss: LossAccepted) -> bool:
+        """If the log still has a refused transfer, the saga gives its money back again."""
+        if not (isinstance(self.fact, facts.Reversed) and self.fact.refusal_reason):
             return False
-        place = ACCOUNTS.locate(fact.original_id)
-        return place is not None and place[1] <= loss.kept_position
+        if (place := ACCOUNTS.locate(without_suffix(self.fact.original_id))) is None:
+            return False
+        _, position = place
+        return position <= loss.kept_position
 
     def as_fact(self) -> PostingLost:
+        memo: facts.Memo = getattr(self.fact, "memo", facts.Memo())
+        # An adjustment's memo has a reference too, but no rail will post it again.
+        is_adjustment = isinstance(self.fact, facts.Adjusted)
         return PostingLost(
             account_id=self.account_id,
             amount_cents=self.amount_cents,
             posting_id=self.posting_id,
             type=self.type,
-            rail_reference=_rail_reference(self.type, self.body),
+            rail_reference="" if is_adjustment else memo.rail_reference,
         )
 
 
@@ -67,58 +91,65 @@ class LedgerRepairs(Repairs):
     ) -> list[PostingLost]:
         """From whoever still knows of them: audit, the projections and the other databases."""
         found = await self._find_lost_debits(partition, loss)
-        legs = await self._read_projected(partition, loss)
-        legs += [_Leg.of(record) async for record in set_aside]
-        awaited: dict[tuple[str, str, int], int] = {}
-        for leg in {(each.posting_id, each.account_id): each for each in legs}.values():
-            if not leg.amount_cents or book_of(leg.account_id) or leg.is_return_of_kept(loss):
+        legs = await self._read_unlogged_entries(partition, loss)
+        legs += [_LostLeg.of_record(record) async for record in set_aside]
+        distinct_legs = {(leg.posting_id, leg.account_id): leg for leg in legs}.values()
+        undelivered_counts: dict[tuple[str, str, int], int] = {}
+        for leg in distinct_legs:
+            if not leg.amount_cents or book_of(leg.account_id):
                 continue
-            if leg.type == "TransferReceived" and self._are_apart(leg):
+            if leg.returned_a_kept_transfer(loss):
+                continue
+            if isinstance(leg.fact, facts.TransferReceived) and self._crossed_databases(leg):
                 transfer = leg.counterparty, leg.account_id, leg.amount_cents
-                if transfer not in awaited:
-                    awaited[transfer] = await self._count_undelivered(*transfer)
-                if awaited[transfer]:  # Its source still has it, and delivers it again.
-                    awaited[transfer] -= 1
+                if transfer not in undelivered_counts:
+                    undelivered_counts[transfer] = await self._count_undelivered(*transfer)
+                if undelivered_counts[transfer]:  # Its source still has it, and delivers it again.
+                    undelivered_counts[transfer] -= 1
                     continue
             found.append(leg.as_fact())
         return list({(each.posting_id, each.account_id): each for each in found}.values())
 
     async def mend(self, refilled: Refilled) -> list[str]:
-        """Audit copies each partition at its own pace, so it can have only part of a posting."""
-        kept: dict[str, Record] = {}
-        sums: dict[str, int] = {}
-        async for page in refilled.records():
-            for record in (each for each in page if each.amount_cents):
-                is_stand_in = record.subject.startswith(_MISSING_LEG)
-                name = (
-                    record.subject.removeprefix(_MISSING_LEG) if is_stand_in else posting_id(record)
-                )
-                kept.setdefault(name, record)
-                sums[name] = sums.get(name, 0) + record.amount_cents
-                if not sums[name]:
-                    del sums[name], kept[name]
-        for name, cents in sums.items():
-            await refill.commit_all(refilled.writer, _stand_in(name, kept[name], -cents, refilled))
-        if not sums:
-            return []
-        total = format_reais(-sum(sums.values()))
-        return [f"{len(sums):,} postings lacked a leg; suspense stands in for those, with {total}"]
+        """Balances, in suspense, each posting of which only some legs came back.
 
-    async def _read_projected(self, partition: int, loss: LossAccepted) -> list[_Leg]:
-        """The entries that the log does not have."""
+        That happens because audit copies each partition at its own pace.
+        """
+        kept_legs: dict[str, Record] = {}
+        unbalanced_cents: dict[str, int] = {}
+        async for page in refilled.records():
+            for record in page:
+                if not record.amount_cents:
+                    continue
+                posting = _posting_balanced_by(record)
+                kept_legs.setdefault(posting, record)
+                unbalanced_cents[posting] = unbalanced_cents.get(posting, 0) + record.amount_cents
+                if not unbalanced_cents[posting]:
+                    del unbalanced_cents[posting], kept_legs[posting]
+        for posting, cents in unbalanced_cents.items():
+            commands = _replace_missing_leg(posting, kept_legs[posting], -cents, refilled)
+            await refill.commit_all(refilled.writer, commands)
+        if not unbalanced_cents:
+            return []
+        count, total = len(unbalanced_cents), format_reais(-sum(unbalanced_cents.values()))
+        return [f"{count:,} postings lacked a leg; suspense stands in for those, with {total}"]
+
+    async def _read_unlogged_entries(self, partition: int, loss: LossAccepted) -> list[_LostLeg]:
+        """The entries that the projections have and the log does not."""
         since = loss.kept_time.ToDatetime(UTC)
-        async with self._projections.connection(_ENTRIES_SECONDS) as db:
+        async with self._projections.connection(_SCAN_TIMEOUT_SECONDS) as db:
             rows = await db.fetch(
                 """SELECT account_id, version, record_time, amount_cents, posting_id, counterparty,
                           type, body
                    FROM entries WHERE record_time >= $1 AND right(account_id, 1) = $2""",
-                *(since, f"{partition:x}"),
+                since,
+                f"{partition:x}",
             )
         logged = set()
         async for page in read_since(self._store, partition, since):
             logged |= {(record.key, record.version, record.record_time) for record in page}
         return [
-            _Leg(**{name: row[name] for name in _Leg._fields})
+            _LostLeg.of_entry(row)
             for row in rows
             if (row["account_id"], row["version"], row["record_time"]) not in logged
         ]
@@ -129,77 +160,89 @@ class LedgerRepairs(Repairs):
         for other in range(PARTITIONS):
             if self._store.writer_of(other) is not here:
                 async for page in read_since(self._store, other, loss.kept_time.ToDatetime(UTC)):
-                    found += _debits_behind(page, partition, loss)
+                    found += _lost_debits_of(page, partition, loss)
         return found
 
     async def _count_undelivered(self, payer: str, payee: str, amount_cents: int) -> int:
         """Such transfers that the payer's log has, and that the payee's has no answer to."""
-        source = partition_of(payer)
+        source, destination = partition_of(payer), partition_of(payee)
         if self._store.writer_of(source) is None:  # A peer's. Its own recovery names its losses.
             return 1
         debits = await self._store.database_of(source).fetch(
-            """SELECT position FROM facts WHERE partition = $1 AND key = $2 AND counterparty = $3
-               AND amount_cents = $4 AND digest <> '' """,
-            *(source, payer, payee, -amount_cents),
+            """SELECT position, record_time, type, body FROM facts
+               WHERE partition = $1 AND key = $2 AND counterparty = $3 AND amount_cents = $4
+                 AND digest <> '' """,
+            source,
+            payer,
+            payee,
+            -amount_cents,
         )
-        causes = {INTERNAL + ACCOUNTS.fact_id(source, row["position"]) for row in debits}
-        answers = await self._store.database_of(partition_of(payee)).fetch(
+        causes = set()
+        for row in debits:
+            first_id = ACCOUNTS.fact_id(source, row["position"])
+            debit = ACCOUNTS.decode(row["type"], row["body"])
+            causes.add(INTERNAL + with_suffix(first_id, debit, row["record_time"]))
+        answers = await self._store.database_of(destination).fetch(
             "SELECT cause FROM facts WHERE partition = $1 AND key = $2 AND cause = any($3)",
-            *(partition_of(payee), payee, causes),
+            destination,
+            payee,
+            causes,
         )
         return len(causes - {row["cause"] for row in answers})
 
-    def _are_apart(self, leg: _Leg) -> bool:
-        writer_of = self._store.writer_of
+    def _crossed_databases(self, leg: _LostLeg) -> bool:
         here, there = partition_of(leg.account_id), partition_of(leg.counterparty)
-        return writer_of(here) is not writer_of(there)
+        return self._store.writer_of(here) is not self._store.writer_of(there)
 
 
-def _debits_behind(
+def _lost_debits_of(
     records: Iterable[Record], partition: int, loss: LossAccepted
 ) -> list[PostingLost]:
+    """A transfer's credit names its debit as its cause."""
     debits = []
     for record in records:
+        if not isinstance(ACCOUNTS.decode(record.type, record.body), facts.TransferReceived):
+            continue
         sent_id = record.cause.removeprefix(INTERNAL)
-        place = ACCOUNTS.locate(sent_id) if record.type == "TransferReceived" else None
-        if place and place[0] == partition and loss.kept_position < place[1] <= loss.last_position:
+        if (place := ACCOUNTS.locate(without_suffix(sent_id))) is None:
+            continue
+        sent_partition, sent_position = place
+        if sent_partition == partition and loss.kept_position < sent_position <= loss.last_position:
             debits.append(
                 PostingLost(
                     account_id=record.counterparty,
                     amount_cents=-record.amount_cents,
                     posting_id=sent_id,
-                    type="TransferSent",
+                    type=facts.TransferSent.DESCRIPTOR.name,
                 )
             )
     return debits
 
 
-def _stand_in(
-    name: str, kept: Record, amount_cents: int, refilled: Refilled
+def _posting_balanced_by(leg: Record) -> str:
+    """Its own, unless an earlier run of `mend` posted it in place of another posting's lost leg."""
+    if leg.subject.startswith(_MISSING_LEG_SUBJECT):
+        return leg.subject.removeprefix(_MISSING_LEG_SUBJECT)
+    return posting_id(leg)
+
+
+def _replace_missing_leg(
+    posting: str, kept_leg: Record, amount_cents: int, refilled: Refilled
 ) -> list[LedgerCommand]:
-    suspense_id = Book.SUSPENSE.beside(kept.key)
-    memo = facts.Memo(description=f"the lost leg of {name}", rail_reference=name)
+    """Posts the missing amount to suspense, and declares the leg lost."""
+    suspense_id, subject = Book.SUSPENSE.beside(kept_leg.key), _MISSING_LEG_SUBJECT + posting
+    memo = facts.Memo(description=f"the lost leg of {posting}", rail_reference=posting)
 
     def decide(ledger: Ledger) -> None:
-        ledger.record(
-            suspense_id,
-            facts.Booked(memo=memo),
-            amount_cents=amount_cents,
-            counterparty=kept.key,
-            subject=_MISSING_LEG + name,
+        booked = facts.Booked(memo=memo)
+        record_leg(
+            ledger, suspense_id, booked, amount_cents, counterparty=kept_leg.key, subject=subject
         )
 
-    lost = PostingLost(account_id=kept.counterparty, amount_cents=amount_cents, posting_id=name)
+    lost = PostingLost(
+        account_id=kept_leg.counterparty, amount_cents=amount_cents, posting_id=posting
+    )
     return [
-        LedgerCommand(
-            [suspense_id], decide, cause=INTERNAL + _MISSING_LEG + name, context=refilled.context
-        ),
-        losses.record_all(kept.partition, [lost], refilled.context),
+        LedgerCommand([suspense_id], decide, cause=INTERNAL + subject, context=refilled.context),
+        losses.record_all(kept_leg.partition, [lost], refilled.context),
     ]
-
-
-def _rail_reference(type_name: str, body: bytes) -> str:
-    """An adjustment's memo has a reference too, but no rail will post it again."""
-    fact = ACCOUNTS.decode(type_name, body)
-    memo: facts.Memo = getattr(fact, "memo", facts.Memo())
-    return "" if isinstance(fact, facts.Adjusted) else memo.rail_reference

@@ -9,15 +9,15 @@ from typing import Any, Generic, TypeVar, get_type_hints
 import msgspec
 
 from lastro.accounts.errors import NumberTaken
+from lastro.accounts.posting_ids import posting_id, without_suffix
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import peers_pb2 as pb
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
 from lastro.ids import partition_of
-from lastro_accounts.domain import lifecycle, transfers
-from lastro_accounts.domain.account import Account
-from lastro_accounts.domain.postings import posting_id
+from lastro_accounts.domain import numbers, transfers
+from lastro_accounts.domain.account import Account, OutgoingFact
 from lastro_accounts.store.peers import Peer
-from lastro_runtime.domain import INTERNAL, CallContext, Record
+from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.records import Chunk, Head
 from lastro_runtime.eventstore.sealed import Sealed
 from lastro_runtime.eventstore.store import EventStore
@@ -58,6 +58,11 @@ class Shards(EventStore[Account]):
         place = self.catalog.locate(fact_id)
         return place and await self._run(_read_fact, place[0], fact_id)
 
+    async def read_posting(self, wanted_id: str) -> Record | None:
+        """The first fact of a posting. None too if that position now holds another posting."""
+        record = await self.read_fact(without_suffix(wanted_id))
+        return record if record and posting_id(record) == wanted_id else None
+
     async def read_sealed(self, partition: int, first: int, last: int) -> Sealed:
         return await self._run(_read_sealed, partition, (partition, first, last))
 
@@ -68,7 +73,7 @@ class Shards(EventStore[Account]):
         """Offer a transfer in transit to its destination. Returns why it refused, if it did."""
         return await self._run(_deliver, partition_of(sent.counterparty), sent)
 
-    async def claim_number(self, claim: lifecycle.NumberClaim) -> bool:
+    async def claim_number(self, claim: numbers.NumberClaim) -> bool:
         """Whether the number is, or can be, this account's."""
         return await self._run(_claim_number, partition_of(claim.key), claim)
 
@@ -121,18 +126,18 @@ async def _read_losses(store: Shards, shard: int) -> list[bytes]:
 
 @_errand
 async def _deliver(store: Shards, sent: Record) -> str:
-    command = transfers.receive(sent)
-    command.cause = INTERNAL + posting_id(sent)
-    command.context = CallContext(sent.caller, sent.person, sent.trace)
+    fact = store.catalog.decode(sent.type, sent.body)
+    assert isinstance(fact, OutgoingFact)
+    command = transfers.receive(transfers.TransferInTransit.of(sent, fact))
     answer, _ = await store.submit(command)
     refusal = answer and store.catalog.decode(answer.type, answer.body)
     return refusal.reason if isinstance(refusal, facts.TransferRefused) else ""
 
 
 @_errand
-async def _claim_number(store: Shards, claim: lifecycle.NumberClaim) -> bool:
+async def _claim_number(store: Shards, claim: numbers.NumberClaim) -> bool:
     try:
-        await store.submit(lifecycle.claim_number(claim))
+        await store.submit(numbers.claim_number(claim))
     except NumberTaken:
         return False
     return True

@@ -8,6 +8,7 @@ import msgspec
 from lastro.accounts.books import book_of
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.errors import AccountNotFound
+from lastro.accounts.posting_ids import posting_id
 from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.accounts.v1.resources_pb2 import Entry
 from lastro.audit.v1 import audit_pb2 as pb
@@ -17,7 +18,7 @@ from lastro.ids import partition_of, resolve_account
 from lastro_audit.store import copies, spans
 from lastro_audit.store.archive import Archive
 from lastro_runtime.db.pool import Connection
-from lastro_runtime.domain import INTERNAL, CallContext, Record
+from lastro_runtime.domain import CallContext, Record
 from lastro_runtime.rpc.paging import Int64, Text, decode_token, encode_token, page_size
 from lastro_runtime.rpc.validation import read_time
 
@@ -105,9 +106,8 @@ def _period(account_id: str, start: datetime | None, end: datetime | None) -> st
 
 def _entry(record: Record, balance_cents: int) -> Entry:
     memo = getattr(ACCOUNTS.decode(record.type, record.body), "memo", Memo())
-    own_id = ACCOUNTS.fact_id(record.partition, record.position)
     return Entry(
-        posting_id=own_id if record.digest else record.cause.removeprefix(INTERNAL),
+        posting_id=posting_id(record),
         version=record.version,
         type=record.type,
         amount_cents=record.amount_cents,

@@ -8,6 +8,7 @@ from typing import Any
 
 from lastro.accounts.books import Book, book_of
 from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import posting_id
 from lastro.brasilia import accounting_date
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.store import losses
@@ -94,7 +95,7 @@ async def _save_transits(db: Connection, records: Sequence[Record]) -> None:
         if record.subject.startswith(_TRANSIT_SUBJECT):
             concluded.append(record.subject.removeprefix(_TRANSIT_SUBJECT))
         elif record.type in _SENDING_FACTS and record.body and _decode(record).in_transit:
-            left.append((_fact_id(record), record.key, -record.amount_cents, record.record_time))
+            left.append((posting_id(record), record.key, -record.amount_cents, record.record_time))
     if left:
         await db.copy_records_to_table("transits", records=left)
     if concluded:
@@ -104,12 +105,8 @@ async def _save_transits(db: Connection, records: Sequence[Record]) -> None:
 def _adjustment(record: Record) -> tuple[object, ...]:
     memo = _decode(record).memo
     what = memo.rail_reference, record.key, record.amount_cents, memo.description
-    return _fact_id(record), *what, record.person, record.record_time
+    return posting_id(record), *what, record.person, record.record_time
 
 
 def _decode(record: Record) -> Any:
     return ACCOUNTS.decode(record.type, record.body)
-
-
-def _fact_id(record: Record) -> str:
-    return ACCOUNTS.fact_id(record.partition, record.position)
