@@ -153,6 +153,10 @@ class LogFenced(Unavailable):
     """{service} is fenced after a restore, since {why}; nothing was done. Run `lastro recover`"""
 
 
+class UnknownFactType(Unavailable):
+    """{service} has recorded a {type} fact, which only a newer release can read"""
+
+
 class Overloaded(Transient):
     """the service has too much waiting; nothing was done"""
 

@@ -14,13 +14,14 @@ from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.reconciler.v1 import facts_pb2 as reconciler
-from lastro_payments.domain import restores, sending, verdicts, waits
+from lastro_payments.domain import outbound, restores, verdicts, waits
 from lastro_payments.domain.endings import settle
 from lastro_payments.domain.lifecycle import INBOUND, OUTBOUND
 from lastro_payments.domain.model import MODEL
-from lastro_payments.domain.payment import Payment, transition
-from lastro_payments.domain.pix import dispatch, limits, receiving, returns
+from lastro_payments.domain.payment import Payment
+from lastro_payments.domain.pix import dispatch, limits, receiving, returns, sending
 from lastro_payments.domain.rules import ChannelTimes, PaymentRules
+from lastro_payments.domain.transitions import transition
 from lastro_runtime.domain import EPOCH, Command, IllegalTransition
 from lastro_runtime.eventstore.cache import Current
 from lastro_runtime.eventstore.pending import PendingFacts
@@ -122,7 +123,7 @@ def give_back(cents):
             reason = pb.RETURN_REASON_FRAUD
             asked = {"return_id": "D", "amount_cents": cents, "reason": reason, "description": ""}
             returns.send_back(unit, payment, payment_id=key, **asked)
-            sending.note_hold(unit, unit[key])
+            outbound.note_hold(unit, unit[key])
             sending.commit_attempt(unit, unit[key], MESSAGE)
         else:
             back = pix(key, pb.DIRECTION_IN, amount_cents=cents, original_id=KEY)
@@ -153,8 +154,10 @@ CLOCK = [wait(timedelta()), wait(timedelta(days=1))]
 ABSENT_FROM_THE_LIST = prove(False, reconciler.EVIDENCE_KIND_ABSENT)
 EVENTS = [
     *CLOCK,
-    lambda unit, payment: sending.note_hold(unit, payment),
-    lambda unit, payment: sending.note_no_hold(unit, payment, "INSUFFICIENT_FUNDS", "", RULES),
+    lambda unit, payment: outbound.note_hold(unit, payment),
+    lambda unit, payment: outbound.note_hold_refused(
+        unit, payment, "INSUFFICIENT_FUNDS", "", RULES
+    ),
     lambda unit, payment: sending.cancel(unit, payment),
     lambda unit, payment: limits.choose(unit, ACCOUNT, {"daily_cents": 1}, RULES),
     lambda unit, payment: receiving.note_credit(unit, payment, in_suspense=False),

@@ -7,7 +7,7 @@ import pytest
 
 from lastro.ids import partition_of
 from lastro.payments import states
-from lastro_payments.domain.waits import SPI_ROUTE
+from lastro_payments.domain.queues import SPI_ROUTE
 from lastro_payments.store.schedule import next_to_start
 from lastro_runtime.eventstore.log import BEGIN_PROBES
 from lastro_sandbox.pix.control import Faults

@@ -23,17 +23,38 @@ SCHEDULED = pb.PAYMENT_STATE_SCHEDULED
 CANCELLED = pb.PAYMENT_STATE_CANCELLED
 BLOCKED = pb.PAYMENT_STATE_BLOCKED
 
+# Every other state is pending.
+_FAILED = {REJECTED, CANCELLED}
+_SUCCEEDED = {SETTLED, CREDITED, BLOCKED, PARTIALLY_RETURNED, RETURNED}
+_SUCCEEDED_AND_HELD = {BLOCKED}
+
+_NAMES = {state: name.removeprefix("PAYMENT_STATE_") for name, state in pb.PaymentState.items()}
+
+
+def is_known(state: State) -> bool:
+    """False for a state from a release that is newer than this program."""
+    return state in _NAMES
+
 
 def name_of(state: State) -> str:
-    return pb.PaymentState.Name(state).removeprefix("PAYMENT_STATE_")
+    """Such as `SETTLED`, or `STATE_16` for a state that this program does not know."""
+    return _NAMES.get(state, f"STATE_{state}")
 
 
 def outcome_of(state: State) -> pb.Outcome.ValueType:
-    if state in (REJECTED, CANCELLED):
+    """Pending for an unknown state. The `outcome` field of a payment or a fact is always right."""
+    if state in _FAILED:
         return pb.OUTCOME_FAILED
-    if state in (SETTLED, CREDITED, BLOCKED, PARTIALLY_RETURNED, RETURNED):
+    if state in _SUCCEEDED:
         return pb.OUTCOME_SUCCEEDED
     return pb.OUTCOME_PENDING
+
+
+def may_hold(state: State) -> bool:
+    """Whether the ledger may rightly be holding money for a payment in this state."""
+    if state == NEW:
+        return False
+    return outcome_of(state) == pb.OUTCOME_PENDING or state in _SUCCEEDED_AND_HELD
 
 
 def is_at_rest(direction: pb.Direction.ValueType, state: State) -> bool:

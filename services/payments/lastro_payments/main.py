@@ -21,8 +21,8 @@ from lastro_payments.api.pix.sending import Sending
 from lastro_payments.api.pix.spi import SpiApi
 from lastro_payments.api.reads import Reads
 from lastro_payments.domain.model import MODEL
+from lastro_payments.domain.queues import ANSWERS, ON_US_ROUTE, ORDERS, SPI_ROUTE, Queue
 from lastro_payments.domain.rules import ChannelTimes, PaymentRules
-from lastro_payments.domain.waits import ANSWERS, ON_US_ROUTE, ORDERS, SPI_ROUTE, Queue
 from lastro_payments.reactions import ledger, reconciler
 from lastro_payments.settings import (
     PRIMARY_LIMIT_SECONDS,

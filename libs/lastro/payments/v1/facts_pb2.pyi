@@ -9,6 +9,7 @@ amount, always positive, as `amount_cents`, and our customer's account as `count
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from lastro.payments.v1 import resources_pb2 as _resources_pb2
 from lastro.type.v1 import party_pb2 as _party_pb2
 import builtins as _builtins
@@ -23,9 +24,74 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _LedgerAction:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LedgerActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LedgerAction.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LEDGER_ACTION_UNSPECIFIED: _LedgerAction.ValueType  # 0
+    """The fact was stored before this field existed."""
+    LEDGER_ACTION_NONE: _LedgerAction.ValueType  # 1
+    """Nothing."""
+    LEDGER_ACTION_HOLD: _LedgerAction.ValueType  # 2
+    """Hold the amount, or say why not."""
+    LEDGER_ACTION_HOLD_FOR_BANK: _LedgerAction.ValueType  # 3
+    """The same for a return that the bank makes itself, which needs no customer's permission."""
+    LEDGER_ACTION_RELEASE: _LedgerAction.ValueType  # 4
+    """Release the hold. If it has not been placed yet, it never will be."""
+    LEDGER_ACTION_RELEASE_IF_HELD: _LedgerAction.ValueType  # 5
+    """Release the hold if there is one, and otherwise record nothing."""
+    LEDGER_ACTION_CAPTURE: _LedgerAction.ValueType  # 6
+    """Debit the account, using up the hold."""
+    LEDGER_ACTION_CAPTURE_BLOCK: _LedgerAction.ValueType  # 7
+    """Debit the account, using up the precautionary block of `original_payment_id`."""
+    LEDGER_ACTION_PAY_FROM_SUSPENSE: _LedgerAction.ValueType  # 8
+    """Debit suspense, where the money lies under `suspense_reference`."""
+    LEDGER_ACTION_CREDIT: _LedgerAction.ValueType  # 9
+    """Credit the account."""
+    LEDGER_ACTION_CREDIT_AND_HOLD: _LedgerAction.ValueType  # 10
+    """Credit the account and hold the credit, in one commit."""
+    LEDGER_ACTION_REVERSE: _LedgerAction.ValueType  # 11
+    """Credit the account, as the reversal of `original_payment_id`."""
+
+class LedgerAction(_LedgerAction, metaclass=_LedgerActionEnumTypeWrapper):
+    """What a transition asks of the ledger. A payment's hold and postings have its id as their
+    reference. This list may grow: a ledger waits at a value that it does not know, and never skips it.
+    """
+
+LEDGER_ACTION_UNSPECIFIED: LedgerAction.ValueType  # 0
+"""The fact was stored before this field existed."""
+LEDGER_ACTION_NONE: LedgerAction.ValueType  # 1
+"""Nothing."""
+LEDGER_ACTION_HOLD: LedgerAction.ValueType  # 2
+"""Hold the amount, or say why not."""
+LEDGER_ACTION_HOLD_FOR_BANK: LedgerAction.ValueType  # 3
+"""The same for a return that the bank makes itself, which needs no customer's permission."""
+LEDGER_ACTION_RELEASE: LedgerAction.ValueType  # 4
+"""Release the hold. If it has not been placed yet, it never will be."""
+LEDGER_ACTION_RELEASE_IF_HELD: LedgerAction.ValueType  # 5
+"""Release the hold if there is one, and otherwise record nothing."""
+LEDGER_ACTION_CAPTURE: LedgerAction.ValueType  # 6
+"""Debit the account, using up the hold."""
+LEDGER_ACTION_CAPTURE_BLOCK: LedgerAction.ValueType  # 7
+"""Debit the account, using up the precautionary block of `original_payment_id`."""
+LEDGER_ACTION_PAY_FROM_SUSPENSE: LedgerAction.ValueType  # 8
+"""Debit suspense, where the money lies under `suspense_reference`."""
+LEDGER_ACTION_CREDIT: LedgerAction.ValueType  # 9
+"""Credit the account."""
+LEDGER_ACTION_CREDIT_AND_HOLD: LedgerAction.ValueType  # 10
+"""Credit the account and hold the credit, in one commit."""
+LEDGER_ACTION_REVERSE: LedgerAction.ValueType  # 11
+"""Credit the account, as the reversal of `original_payment_id`."""
+Global___LedgerAction: _TypeAlias = LedgerAction  # noqa: Y015
+
 @_typing.final
 class PaymentTransitioned(_message.Message):
-    """A payment changed state. Each one says enough to be acted on without those before it."""
+    """A payment changed state. Each one says enough to be acted on without those before it, and without
+    knowing its state: `ledger_action`, `outcome` and `may_hold` say what the state means for money.
+    The oldest stored facts lack those three. The Python client's `unpack` fills them in.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -47,6 +113,9 @@ class PaymentTransitioned(_message.Message):
     PRECAUTIONARY_FIELD_NUMBER: _builtins.int
     BY_BANK_FIELD_NUMBER: _builtins.int
     SUSPENSE_REFERENCE_FIELD_NUMBER: _builtins.int
+    LEDGER_ACTION_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    MAY_HOLD_FIELD_NUMBER: _builtins.int
     previous_state: _resources_pb2.PaymentState.ValueType
     """Unspecified for the first."""
     state: _resources_pb2.PaymentState.ValueType
@@ -79,6 +148,12 @@ class PaymentTransitioned(_message.Message):
     """Set if this return is paid from suspense, and has no hold: the reference under which the money
     lies there, which is the original's EndToEndId.
     """
+    ledger_action: Global___LedgerAction.ValueType
+    """What the ledger must do about this transition."""
+    outcome: _resources_pb2.Outcome.ValueType
+    """The payment's outcome in its new state."""
+    may_hold: _builtins.bool
+    """Whether the ledger may rightly be holding money for the payment while it is in its new state."""
     @_builtins.property
     def message(self) -> _resources_pb2.MessageRef:
         """The message that caused it, or that it sent."""
@@ -116,10 +191,13 @@ class PaymentTransitioned(_message.Message):
         precautionary: _builtins.bool = ...,
         by_bank: _builtins.bool = ...,
         suspense_reference: _builtins.str = ...,
+        ledger_action: Global___LedgerAction.ValueType = ...,
+        outcome: _resources_pb2.Outcome.ValueType = ...,
+        may_hold: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["doubt", b"doubt", "message", b"message", "order", b"order", "scheme_time", b"scheme_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_bank", b"by_bank", "description", b"description", "detail", b"detail", "direction", b"direction", "doubt", b"doubt", "event", b"event", "message", b"message", "on_us", b"on_us", "order", b"order", "original_payment_id", b"original_payment_id", "precautionary", b"precautionary", "previous_state", b"previous_state", "rail", b"rail", "rail_reference", b"rail_reference", "reason_code", b"reason_code", "scheme_time", b"scheme_time", "state", b"state", "suspense_reference", b"suspense_reference"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_bank", b"by_bank", "description", b"description", "detail", b"detail", "direction", b"direction", "doubt", b"doubt", "event", b"event", "ledger_action", b"ledger_action", "may_hold", b"may_hold", "message", b"message", "on_us", b"on_us", "order", b"order", "original_payment_id", b"original_payment_id", "outcome", b"outcome", "precautionary", b"precautionary", "previous_state", b"previous_state", "rail", b"rail", "rail_reference", b"rail_reference", "reason_code", b"reason_code", "scheme_time", b"scheme_time", "state", b"state", "suspense_reference", b"suspense_reference"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

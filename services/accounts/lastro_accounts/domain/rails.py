@@ -88,11 +88,15 @@ def capture(
             held_cents=-min(amount_cents, held_cents),
             memo=memo,
         )
-        _force(ledger, account_id, captured, -amount_cents, book, reference, memo, held.subject)
+        _post_or_divert(
+            ledger, account_id, captured, -amount_cents, book, reference, memo, held.subject
+        )
         if release_rest and amount_cents < held_cents:
             held.record_released(ledger, held_cents - amount_cents)
 
-    return LedgerCommand(_keys(account_id, book), decide, [(account_id, HOLD_SUBJECT + reference)])
+    return LedgerCommand(
+        _posting_keys(account_id, book), decide, [(account_id, HOLD_SUBJECT + reference)]
+    )
 
 
 def settle(
@@ -109,14 +113,13 @@ def settle(
     def decide(ledger: Ledger) -> None:
         settled = facts.Settled(reference=reference, owner=ledger.context.caller, memo=memo)
         if orphans.confirm(ledger, account_id, amount_cents, reference, memo):
-            return  # It has its hold already, too.
-        _force(ledger, account_id, settled, amount_cents, book, reference, memo)
+            return  # It was posted, and held, for a fact that the rail has since lost.
+        _post_or_divert(ledger, account_id, settled, amount_cents, book, reference, memo)
         if held and ledger[account_id].is_open:
             Hold.read(ledger, account_id, reference).record_placed(ledger, amount_cents, memo)
 
-    return LedgerCommand(
-        _keys(account_id, book), decide, [(account_id, HOLD_SUBJECT + reference)] if held else ()
-    )
+    substreams = [(account_id, HOLD_SUBJECT + reference)] if held else []
+    return LedgerCommand(_posting_keys(account_id, book), decide, substreams)
 
 
 def send_back(
@@ -126,9 +129,9 @@ def send_back(
 
     def decide(ledger: Ledger) -> None:
         reversal = facts.Reversed(original_id=original or reference, memo=memo)
-        _force(ledger, account_id, reversal, amount_cents, book, reference, memo)
+        _post_or_divert(ledger, account_id, reversal, amount_cents, book, reference, memo)
 
-    return LedgerCommand(_keys(account_id, book), decide)
+    return LedgerCommand(_posting_keys(account_id, book), decide)
 
 
 def move(
@@ -144,15 +147,16 @@ def move(
     return LedgerCommand([credit.beside(beside), debit.beside(beside)], decide)
 
 
-def _keys(account_id: str, book: Book) -> list[str]:
+def _posting_keys(account_id: str, book: Book) -> list[str]:
     return [account_id, book.beside(account_id), Book.SUSPENSE.beside(account_id)]
 
 
 def _held_for_rail(ledger: Ledger, hold: Hold) -> int:
+    """What is left of a hold, or zero if its owner is not the rail that is asking."""
     return hold.held_cents if hold.placed and hold.placed.owner == ledger.context.caller else 0
 
 
-def _force(
+def _post_or_divert(
     ledger: Ledger,
     account_id: str,
     fact: Message,
@@ -162,6 +166,7 @@ def _force(
     memo: Memo,
     subject: str = "",
 ) -> None:
+    """Posts to the account, whatever its state. If it has closed, the money goes to suspense."""
     if orphans.confirm(ledger, account_id, amount_cents, reference, memo):
         return
     if ledger[account_id].is_open:

@@ -1,9 +1,12 @@
-"""The ledger's side of a payment, on any rail. Its hold and its postings take the payment's id."""
+"""The ledger's side of a payment, on any rail. Its hold and its postings take the payment's id.
+
+Each transition says what the ledger must do, so nothing here depends on a payment's states.
+"""
 
 from lastro.accounts.books import Book
 from lastro.accounts.v1.facts_pb2 import Memo
-from lastro.payments import events as on
-from lastro.payments import states
+from lastro.errors import UnknownFactType
+from lastro.payments import ledger_actions
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_accounts.domain import bank_returns, rails
@@ -12,59 +15,59 @@ from lastro_runtime.consumers.reactor import Reactions
 from lastro_runtime.domain import Record
 
 _BOOKS = {pb.RAIL_PIX: Book.CONTA_PI, pb.RAIL_BOLETO: Book.BOLETO_SETTLEMENT}
+"""The bank's own account that stands for each rail."""
 
 
 def _on_transition(record: Record, fact: facts.PaymentTransitioned) -> LedgerCommand | None:
-    return (_going_out if fact.direction == pb.DIRECTION_OUT else _coming_in)(record, fact)
-
-
-def _going_out(record: Record, fact: facts.PaymentTransitioned) -> LedgerCommand | None:
-    account_id, cents = record.counterparty, record.amount_cents
-    if lies_under := fact.suspense_reference:  # It has no hold to place or to release.
-        if fact.state != states.SETTLED:
-            return None
-        book, memo = _book(fact), _memo(fact)
-        return bank_returns.pay_from_suspense(account_id, record.key, cents, book, memo, lies_under)
-    if fact.state == states.SETTLED:
-        hold = fact.original_payment_id if fact.precautionary else record.key
-        return rails.capture(account_id, hold, cents, _book(fact), _memo(fact))
-    if fact.precautionary:  # Its money is under the original's block, which outlives a failure.
+    if fact.ledger_action == ledger_actions.NONE:
         return None
-    if fact.state == states.VALIDATED:
-        place_hold = bank_returns.hold if fact.by_bank else rails.hold
-        return place_hold(account_id, record.key, cents, _memo(fact))
-    if fact.event == on.HOLD_REFUSED:
-        return rails.release_if_held(account_id, record.key)
-    if fact.state == states.REJECTED and fact.previous_state != states.SCHEDULED:
-        return rails.release(account_id, record.key)
-    return None
-
-
-def _coming_in(record: Record, fact: facts.PaymentTransitioned) -> LedgerCommand | None:
-    account_id, cents = record.counterparty, record.amount_cents
-    if fact.state == states.SETTLED and fact.rail == pb.RAIL_BOLETO:
-        original = fact.original_payment_id
-        return rails.send_back(account_id, record.key, cents, _book(fact), _memo(fact), original)
-    if fact.state == states.SETTLED:
-        memo, held = _memo(fact), fact.precautionary
-        return rails.settle(account_id, record.key, cents, _book(fact), memo, held=held)
-    return rails.release(account_id, record.key) if fact.event == on.BLOCK_RELEASED else None
+    payment_id, account_id, cents = record.key, record.counterparty, record.amount_cents
+    original_id, book = fact.original_payment_id, _book(record, fact)
+    memo = Memo(description=fact.description, rail_reference=fact.rail_reference)
+    match fact.ledger_action:
+        case ledger_actions.HOLD:
+            return rails.hold(account_id, payment_id, cents, memo)
+        case ledger_actions.HOLD_FOR_BANK:
+            return bank_returns.hold(account_id, payment_id, cents, memo)
+        case ledger_actions.RELEASE:
+            return rails.release(account_id, payment_id)
+        case ledger_actions.RELEASE_IF_HELD:
+            return rails.release_if_held(account_id, payment_id)
+        case ledger_actions.CAPTURE:
+            return rails.capture(account_id, payment_id, cents, book, memo)
+        case ledger_actions.CAPTURE_BLOCK:
+            return rails.capture(account_id, original_id, cents, book, memo)
+        case ledger_actions.PAY_FROM_SUSPENSE:
+            return bank_returns.pay_from_suspense(
+                account_id, payment_id, cents, book, memo, fact.suspense_reference
+            )
+        case ledger_actions.CREDIT:
+            return rails.settle(account_id, payment_id, cents, book, memo)
+        case ledger_actions.CREDIT_AND_HOLD:
+            return rails.settle(account_id, payment_id, cents, book, memo, held=True)
+        case ledger_actions.REVERSE:
+            return rails.send_back(account_id, payment_id, cents, book, memo, original_id)
+    raise _needs_newer_release(record, f"ledger action {fact.ledger_action}")
 
 
 def _on_liquidity(record: Record, fact: facts.LiquidityMoved) -> LedgerCommand:
-    grows, shrinks, text = Book.CONTA_PI, Book.RESERVES, "Conta PI top-up"
     if fact.direction == pb.LIQUIDITY_DIRECTION_WITHDRAWAL:
-        grows, shrinks, text = Book.RESERVES, Book.CONTA_PI, "Conta PI withdrawal"
+        debit, credit, text = Book.RESERVES, Book.CONTA_PI, "Conta PI withdrawal"
+    else:
+        debit, credit, text = Book.CONTA_PI, Book.RESERVES, "Conta PI top-up"
     memo = Memo(description=text, rail_reference=fact.rail_reference)
-    return rails.move(record.key, record.key, fact.amount_cents, memo, debit=grows, credit=shrinks)
+    return rails.move(record.key, record.key, fact.amount_cents, memo, debit=debit, credit=credit)
 
 
-def _book(fact: facts.PaymentTransitioned) -> Book:
+def _book(record: Record, fact: facts.PaymentTransitioned) -> Book:
+    if fact.rail not in _BOOKS:
+        raise _needs_newer_release(record, f"rail {fact.rail}")
     return Book.IN_TRANSIT if fact.on_us else _BOOKS[fact.rail]
 
 
-def _memo(fact: facts.PaymentTransitioned) -> Memo:
-    return Memo(description=fact.description, rail_reference=fact.rail_reference)
+def _needs_newer_release(record: Record, what: str) -> UnknownFactType:
+    """The consumer waits at this error, since skipping the fact could lose money."""
+    return UnknownFactType(f"payment {record.key} names {what}, which needs a newer release")
 
 
 REACTIONS: Reactions[Account] = {

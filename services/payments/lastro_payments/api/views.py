@@ -1,14 +1,16 @@
 """A payment as callers see it, replayed from its facts."""
 
 from collections.abc import Sequence
-from typing import Any
+
+from google.protobuf.message import Message
 
 from lastro.money import format_reais
-from lastro.payments import reasons, states
+from lastro.payments import reasons
 from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain.model import evolve
+from lastro_payments.domain.model import State, evolve
+from lastro_payments.domain.payment import Payment
 from lastro_runtime.domain import Record, trace_id, traceparent
 from lastro_runtime.eventstore.cache import decode_own
 
@@ -21,39 +23,45 @@ _RETURN_PROGRESS = {
 
 def payment_view(history: Sequence[Record], *, timeline: bool) -> pb.Payment:
     view = pb.Payment(version=history[-1].version)
-    payment: Any = None
+    state: State = None
     for record in history:
         fact = decode_own(PAYMENTS, record)
-        payment = evolve(payment, record, fact)
-        if timeline and isinstance(fact, facts.PaymentTransitioned):
-            view.transitions.append(_transition(record, fact))
+        state = evolve(state, record, fact)
+        if isinstance(fact, facts.PaymentTransitioned):
+            view.outcome = fact.outcome  # Right even for a state that this replica does not know.
+            if timeline:
+                view.transitions.append(_transition(record, fact))
         elif timeline:
             view.notes.append(_note(record, fact))
-    order, outcome = payment.order, states.outcome_of(payment.state)
-    rail = order.WhichOneof("details")
-    view.MergeFrom(
-        pb.Payment(
-            payment_id=payment.payment_id,
-            account_id=payment.account_id,
-            rail=payment.rail,
-            direction=payment.direction,
-            amount_cents=payment.amount_cents,
-            state=payment.state,
-            outcome=outcome,
-            reason=reasons.explain(payment.reason_code) if outcome == pb.OUTCOME_FAILED else None,
-            rail_reference=payment.rail_reference,
-            description=order.description,
-            on_us=payment.on_us,
-            original_payment_id=payment.original_id,
-            returned_cents=payment.returned_cents,
-            create_time=payment.create_time,
-            state_time=payment.state_time,
-            trace_id=trace_id(payment.trace),
-            schedule_time=_given(order, "schedule_time"),
-            **{rail: getattr(order, rail)},
-        )
-    )
+    if not isinstance(state, Payment):
+        raise TypeError(f"{history[-1].key} is not a payment")
+    view.MergeFrom(_summary(state))
+    if view.outcome == pb.OUTCOME_FAILED:
+        view.reason.CopyFrom(reasons.explain(state.reason_code))
     return view
+
+
+def _summary(payment: Payment) -> pb.Payment:
+    order = payment.order
+    return pb.Payment(
+        payment_id=payment.payment_id,
+        account_id=payment.account_id,
+        rail=payment.rail,
+        direction=payment.direction,
+        amount_cents=payment.amount_cents,
+        state=payment.state,
+        rail_reference=payment.rail_reference,
+        description=order.description,
+        on_us=payment.on_us,
+        original_payment_id=payment.original_id,
+        returned_cents=payment.returned_cents,
+        create_time=payment.create_time,
+        state_time=payment.state_time,
+        trace_id=trace_id(payment.trace),
+        schedule_time=order.schedule_time if payment.is_scheduled else None,
+        pix=order.pix if order.HasField("pix") else None,
+        boleto=order.boleto if order.HasField("boleto") else None,
+    )
 
 
 def _transition(record: Record, fact: facts.PaymentTransitioned) -> pb.Transition:
@@ -62,8 +70,8 @@ def _transition(record: Record, fact: facts.PaymentTransitioned) -> pb.Transitio
         state=fact.state,
         event=fact.event,
         record_time=record.record_time,
-        scheme_time=_given(fact, "scheme_time"),
-        message=_given(fact, "message"),
+        scheme_time=fact.scheme_time if fact.HasField("scheme_time") else None,
+        message=fact.message if fact.HasField("message") else None,
         reason_code=fact.reason_code,
         detail=fact.detail,
         fact_id=PAYMENTS.fact_id(record.partition, record.position),
@@ -72,17 +80,18 @@ def _transition(record: Record, fact: facts.PaymentTransitioned) -> pb.Transitio
     )
 
 
-def _note(record: Record, fact: Any) -> pb.Note:
+def _note(record: Record, fact: Message) -> pb.Note:
+    message: pb.MessageRef | None = getattr(fact, "message", None)
     return pb.Note(
         type=record.type,
         text=_text(fact),
         record_time=record.record_time,
-        message=_given(fact, "message") if hasattr(fact, "message") else None,
+        message=message if message and message.hash else None,
         fact_id=PAYMENTS.fact_id(record.partition, record.position),
     )
 
 
-def _text(fact: object) -> str:
+def _text(fact: Message) -> str:
     match fact:
         case facts.OrderResent():
             return "sent again, since the last copy may not have arrived"
@@ -99,7 +108,3 @@ def _text(fact: object) -> str:
         case facts.ReturnTracked(return_payment_id=name, amount_cents=cents, outcome=outcome):
             return f"return {name} of {format_reais(cents)} {_RETURN_PROGRESS[outcome]}"
     return ""
-
-
-def _given(message: Any, field: str) -> Any:
-    return getattr(message, field) if message.HasField(field) else None

@@ -1,4 +1,4 @@
-"""The kinds of key in the payments log, and which facts build each."""
+"""The kinds of aggregate in the payments log, and which facts build each."""
 
 from typing import TypeAlias
 
@@ -8,20 +8,26 @@ from msgspec.structs import replace
 from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro_payments.domain import payment
-from lastro_payments.domain.boleto.claims import Claim
+from lastro_payments.domain.aggregates.claim import Claim
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix import limits, operations
-from lastro_payments.domain.pix.limits import Allowance
+from lastro_payments.domain.pix import allowance, operations
+from lastro_payments.domain.pix.allowance import Allowance
 from lastro_payments.domain.pix.operations import SpiOperation
+from lastro_payments.domain.pix.resolution import Resolution
 from lastro_payments.domain.rules import RESOLUTION_LIFETIME
-from lastro_payments.domain.sending import Resolution
-from lastro_runtime.domain import Command, Model, Record
+from lastro_runtime.domain import Command, Model, Record, UnitOfWork
 
 State: TypeAlias = Payment | Allowance | Resolution | SpiOperation | Claim | None
-"""None for a key with no facts, or whose facts no decision depends on."""
+"""What a key holds. None for a key with no facts, or whose facts no decision depends on."""
 PaymentCommand: TypeAlias = Command[State]
+PaymentsUnitOfWork: TypeAlias = UnitOfWork[State]
 
-_OPERATION_REQUESTS = (facts.QueryQueued, facts.IndirectChangeRequested, facts.LiquidityRequested)
+
+def payment_at(unit: PaymentsUnitOfWork, key: str) -> Payment:
+    """For a key that must hold a payment."""
+    if not isinstance(state := unit[key], Payment):
+        raise TypeError(f"{key} is not a payment")
+    return state
 
 
 def evolve(state: State, record: Record, fact: Message) -> State:
@@ -29,22 +35,31 @@ def evolve(state: State, record: Record, fact: Message) -> State:
         case Payment():
             return payment.evolve(state, record, fact)
         case Allowance():
-            return limits.evolve(state, fact)
+            return allowance.evolve(state, fact)
         case SpiOperation():
             return operations.evolve(state, fact)
-        case Resolution():
+        case Resolution():  # Its only later fact is ResolutionUsed.
             return replace(state, used=True)
-    if isinstance(fact, facts.PaymentTransitioned):
-        return payment.evolve(None, record, fact)
-    if isinstance(fact, facts.AllowanceUsed | facts.PixLimitsSet):
-        return limits.evolve(None, fact)
-    if isinstance(fact, facts.PixKeyResolved):
-        return Resolution(fact.pix, record.record_time + RESOLUTION_LIFETIME)
-    if isinstance(fact, facts.BoletoClaimed):
-        return Claim(fact.payment_id)
-    if isinstance(fact, _OPERATION_REQUESTS):
-        return operations.evolve(SpiOperation(record.key, record.record_time), fact)
+        case Claim() | None:  # Each BoletoClaimed replaces the claim before it.
+            return _begin(record, fact)
+
+
+def _begin(record: Record, fact: Message) -> State:
+    """A key's first fact says what kind of aggregate it is."""
+    match fact:
+        case facts.PaymentTransitioned():
+            return payment.begin(record, fact)
+        case facts.AllowanceUsed() | facts.PixLimitsSet():
+            return allowance.evolve(Allowance(), fact)
+        case facts.PixKeyResolved():
+            return Resolution(fact.pix, record.record_time + RESOLUTION_LIFETIME)
+        case facts.BoletoClaimed():
+            return Claim(fact.payment_id)
+        case facts.QueryQueued() | facts.IndirectChangeRequested() | facts.LiquidityRequested():
+            return operations.evolve(SpiOperation(record.key, record.record_time), fact)
     return None
 
 
-MODEL = Model[State](PAYMENTS, State, lambda _: None, evolve, snapshot_format=2)
+MODEL = Model[State](
+    catalog=PAYMENTS, state_type=State, initial=lambda _: None, evolve=evolve, snapshot_format=2
+)

@@ -1,28 +1,31 @@
-"""A payment on any rail: what its facts add up to, and how it records one more."""
+"""A payment on any rail: what its facts add up to."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 from google.protobuf.message import Message
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from lastro.errors import UnknownFactType
 from lastro.ids import derive_id
 from lastro.payments import events as on
 from lastro.payments.events import Event
-from lastro.payments.states import NEW, RECEIVED, SETTLED, VALIDATED, State
+from lastro.payments.states import NEW, RECEIVED, SETTLED, VALIDATED, State, is_known
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain.lifecycle import MACHINES
-from lastro_runtime.domain import EPOCH, Record, UnitOfWork
+from lastro_payments.domain.lifecycle import MACHINES, Lifecycle
+from lastro_runtime.domain import EPOCH, Record
 
 IN_SUSPENSE = "the account had closed: it is in suspense"
 """The detail of a credit that went to suspense. Stored facts are known by it, so it is fixed."""
 
 _ANSWERS = (on.CHECKS_PASSED, on.CHECKS_FAILED)
+"""The events with which we accept or reject an incoming order."""
 
 
 class Payment(Struct, frozen=True, tag=True, kw_only=True):
+    """`PaymentTransitioned`, in facts.proto, explains the fields down to `suspense_reference`."""
+
     payment_id: str
     account_id: str
     amount_cents: int
@@ -48,15 +51,19 @@ class Payment(Struct, frozen=True, tag=True, kw_only=True):
     """When our order, or our answer to theirs, was first committed for sending."""
     settle_time: datetime | None = None
     copy_count: int = 0
+    """How many copies of our order may have reached the rail."""
     reject_code: str = field(default="", name="objection")  # Its name in stored snapshots.
     """The code that we answer an incoming order with. Empty accepts it."""
     owes_answer: bool = False
+    """Whether an incoming order came again after our answer, which must then be repeated."""
     returning_cents: int = 0
+    """The sum of its returns that have begun and not ended."""
     returned_cents: int = 0
+    """The sum of its returns that have settled."""
     in_suspense: bool = False
     """Whether its credit went to suspense, because the account had closed."""
     adopted: bool = False
-    """Whether a restore lost all its facts, so that only the ledger's hold tells of it."""
+    """Whether it was made again from the ledger's hold, after a restore lost all its facts."""
     counts_against_limits: bool = False
 
     @property
@@ -73,12 +80,12 @@ class Payment(Struct, frozen=True, tag=True, kw_only=True):
 
     @property
     def is_scheduled(self) -> bool:
-        """Whether it was asked for ahead of its time, be it still waiting or not."""
+        """Whether it has a schedule time. This stays true after it has run."""
         return self.order.HasField("schedule_time")
 
     @property
     def earliest_time(self) -> datetime:
-        """At which it can have left, or settled."""
+        """The first moment at which it can have left, or settled."""
         return self.order.schedule_time.ToDatetime(UTC) if self.is_scheduled else self.start_time
 
     @property
@@ -87,14 +94,29 @@ class Payment(Struct, frozen=True, tag=True, kw_only=True):
 
     @property
     def lock_keys(self) -> list[str]:
+        """The keys that a command must name if it may end this payment."""
         return lock_keys_of(self.payment_id, self.account_id, self.original_id)
 
+    @property
+    def lifecycle(self) -> Lifecycle:
+        """A replica that is older than a payment's state or rail must not decide about it."""
+        lifecycle = MACHINES.get((self.rail, self.direction))
+        if lifecycle is None or not is_known(self.state):
+            raise UnknownFactType(
+                f"payment {self.payment_id} is in state {self.state} on rail {self.rail}, "
+                "which needs a newer release"
+            )
+        return lifecycle
+
     def allows(self, event: Event) -> bool:
-        return MACHINES[self.rail, self.direction].allows(self.state, event)
+        return self.lifecycle.allows(self.state, event)
 
 
 def requested_id(account_id: str, request_id: str) -> str:
-    """The same on every rail, so that a request id has one outcome on its account."""
+    """The id of the payment that a request makes.
+
+    It is the same on every rail, so that a request id has one outcome on its account.
+    """
     return derive_id("payment", account_id, request_id, beside=account_id)
 
 
@@ -103,75 +125,9 @@ def lock_keys_of(payment_id: str, account_id: str, original_id: str) -> list[str
     return [key for key in (payment_id, account_id, original_id) if key]
 
 
-def predates_restore(unit: UnitOfWork[Any], payment: Payment) -> bool:
-    """Whether more may have happened to it than the log shows."""
-    began = payment.earliest_time if payment.outbound else payment.create_time
-    return began < unit.restore_time
-
-
-def transition(
-    unit: UnitOfWork[Any],
-    payment: Payment,
-    event: Event,
-    *,
-    message: pb.MessageRef | None = None,
-    scheme_time: datetime | None = None,
-    reason_code: str = "",
-    detail: str = "",
-    doubt: facts.Doubt | None = None,
-) -> Payment:
-    """Record a transition, and return the payment after it."""
-    state = MACHINES[payment.rail, payment.direction].next(payment.state, event)
-    fact = facts.PaymentTransitioned(
-        previous_state=payment.state,
-        state=state,
-        event=event,
-        rail=payment.rail,
-        direction=payment.direction,
-        rail_reference=payment.rail_reference,
-        on_us=payment.on_us,
-        original_payment_id=payment.original_id,
-        precautionary=payment.precautionary,
-        by_bank=payment.by_bank,
-        suspense_reference=payment.suspense_reference,
-        order=payment.order if payment.state == NEW else None,
-        description=payment.order.description if state in (VALIDATED, SETTLED) else "",
-        message=message,
-        scheme_time=scheme_time,
-        reason_code=reason_code,
-        detail=detail,
-        doubt=doubt,
-    )
-    key = payment.payment_id
-    unit.record(key, fact, amount_cents=payment.amount_cents, counterparty=payment.account_id)
-    moved: Payment = unit[key]
-    return moved
-
-
-def evolve(payment: Payment | None, record: Record, fact: Message) -> Payment | None:
-    if isinstance(fact, facts.PaymentTransitioned):
-        return _enter(payment or _begin(record, fact), record.record_time, fact)
-    if payment is None:
-        return None
-    match fact:
-        case facts.OrderResent():
-            return replace(payment, copy_count=payment.copy_count + 1)
-        case facts.OrderRepeated():
-            return replace(payment, owes_answer=payment.dispatch_time is not None)
-        case facts.AnswerRepeated():
-            return replace(payment, owes_answer=False)
-        case facts.ReturnTracked(outcome=outcome, amount_cents=cents):
-            began, settled = outcome == pb.OUTCOME_PENDING, outcome == pb.OUTCOME_SUCCEEDED
-            return replace(
-                payment,
-                returning_cents=payment.returning_cents + (cents if began else -cents),
-                returned_cents=payment.returned_cents + (cents if settled else 0),
-            )
-    return payment
-
-
-def _begin(record: Record, fact: facts.PaymentTransitioned) -> Payment:
-    return Payment(
+def begin(record: Record, fact: facts.PaymentTransitioned) -> Payment:
+    """The payment after its first fact."""
+    new = Payment(
         payment_id=record.key,
         account_id=record.counterparty,
         amount_cents=record.amount_cents,
@@ -190,23 +146,46 @@ def _begin(record: Record, fact: facts.PaymentTransitioned) -> Payment:
         create_time=record.record_time,
         start_time=_scheme_time(fact, record.record_time),
     )
+    return _enter(new, record.record_time, fact)
 
 
-def _enter(payment: Payment, now: datetime, fact: facts.PaymentTransitioned) -> Payment:
+def evolve(payment: Payment, record: Record, fact: Message) -> Payment:
+    match fact:
+        case facts.PaymentTransitioned():
+            return _enter(payment, record.record_time, fact)
+        case facts.OrderResent():
+            return replace(payment, copy_count=payment.copy_count + 1)
+        case facts.OrderRepeated():
+            return replace(payment, owes_answer=payment.dispatch_time is not None)
+        case facts.AnswerRepeated():
+            return replace(payment, owes_answer=False)
+        case facts.ReturnTracked():
+            return _track_return(payment, fact)
+    return payment
+
+
+def _enter(before: Payment, now: datetime, fact: facts.PaymentTransitioned) -> Payment:
     if fact.state == RECEIVED:
-        return replace(payment, state=RECEIVED, state_time=now, reject_code=fact.reason_code)
-    changes: dict[str, Any] = {}
+        return replace(before, state=RECEIVED, state_time=now, reject_code=fact.reason_code)
+    payment = replace(before, state=fact.state, state_time=now, reason_code=fact.reason_code)
     if fact.state == VALIDATED:
-        changes = {"start_time": now, "counts_against_limits": True}
-    elif fact.event == on.ORDER_SENT or (payment.state == RECEIVED and fact.event in _ANSWERS):
-        changes = {"dispatch_time": now, "copy_count": 1}
-    elif fact.state == SETTLED:
-        changes = {"settle_time": _scheme_time(fact, now), "on_us": fact.on_us}
-    elif fact.event == on.CREDIT_POSTED:
-        changes = {"in_suspense": fact.detail == IN_SUSPENSE}
-    return replace(
-        payment, state=fact.state, state_time=now, reason_code=fact.reason_code, **changes
-    )
+        return replace(payment, start_time=now, counts_against_limits=True)
+    if fact.event == on.ORDER_SENT or (before.state == RECEIVED and fact.event in _ANSWERS):
+        return replace(payment, dispatch_time=now, copy_count=1)
+    if fact.state == SETTLED:
+        return replace(payment, settle_time=_scheme_time(fact, now), on_us=fact.on_us)
+    if fact.event == on.CREDIT_POSTED:
+        return replace(payment, in_suspense=fact.detail == IN_SUSPENSE)
+    return payment
+
+
+def _track_return(payment: Payment, fact: facts.ReturnTracked) -> Payment:
+    if fact.outcome == pb.OUTCOME_PENDING:
+        return replace(payment, returning_cents=payment.returning_cents + fact.amount_cents)
+    payment = replace(payment, returning_cents=payment.returning_cents - fact.amount_cents)
+    if fact.outcome == pb.OUTCOME_SUCCEEDED:
+        return replace(payment, returned_cents=payment.returned_cents + fact.amount_cents)
+    return payment
 
 
 def _scheme_time(fact: facts.PaymentTransitioned, otherwise: datetime) -> datetime:

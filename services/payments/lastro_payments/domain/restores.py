@@ -1,7 +1,9 @@
-"""What the ledger did for a payment, in a tail that this log has lost."""
+"""Catching up with the ledger, after this log was restored from a backup and lost its last facts.
+
+The ledger may have acted on facts that are now lost, and its own facts show what they said.
+"""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,33 +14,39 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain import verdicts
 from lastro_payments.domain.endings import contradict, reject, settle
-from lastro_payments.domain.payment import Payment, transition
+from lastro_payments.domain.model import PaymentsUnitOfWork
+from lastro_payments.domain.payment import Payment
+from lastro_payments.domain.rails import RAILS, rail_id_of_reference
 from lastro_payments.domain.rules import PaymentRules
-from lastro_runtime.domain import UnitOfWork
+from lastro_payments.domain.transitions import transition
+
+_ISPB_IN_ID = slice(1, 9)
+"""Where an EndToEndId names the bank that made it."""
+_CAPTURED = "the ledger had already captured it"
+_RELEASED = "the ledger had already released it"
 
 
 def adopt(
-    unit: UnitOfWork[Any],
+    unit: PaymentsUnitOfWork,
     account_id: str,
     hold: HoldPlaced,
     hold_time: datetime,
     rules: PaymentRules,
 ) -> None:
-    """Only a payment can end its hold, so one that was lost whole is made again, in doubt."""
-    reference, order = hold.memo.rail_reference, facts.Order(description=hold.memo.description)
-    is_boleto = reference.startswith("B")
-    if is_boleto:
-        order.boleto.SetInParent()
-    else:  # Its channel is unknown, and this one has the longer window.
-        order.pix.end_to_end_id, order.pix.channel = reference, pb.CHANNEL_SECONDARY
+    """Makes an outbound payment again from its hold, after a restore lost all its facts.
+
+    Only a payment can end its hold. This one begins in doubt, since its order may have left.
+    """
+    reference = hold.memo.rail_reference
+    rail_id = rail_id_of_reference(reference)
     payment = Payment(
         payment_id=hold.reference,
         account_id=account_id,
         amount_cents=hold.held_cents,
-        rail=pb.RAIL_BOLETO if is_boleto else pb.RAIL_PIX,
+        rail=rail_id,
         direction=pb.DIRECTION_OUT,
         rail_reference=reference,
-        order=order,
+        order=RAILS[rail_id].order_of_lost_payment(reference, hold.memo.description),
         create_time=hold_time,
         start_time=hold_time,
     )
@@ -46,19 +54,19 @@ def adopt(
 
 
 def adopt_blocked(
-    unit: UnitOfWork[Any], account_id: str, block: HoldPlaced, rules: PaymentRules
+    unit: PaymentsUnitOfWork, account_id: str, block: HoldPlaced, rules: PaymentRules
 ) -> None:
     """The same for a Pix that came in under a precautionary block, which nothing else can end."""
-    reference, order = block.memo.rail_reference, facts.Order(description=block.memo.description)
-    order.pix.end_to_end_id = reference
+    reference = block.memo.rail_reference
+    pix = pb.PixDetails(end_to_end_id=reference)
     payment = Payment(
         payment_id=block.reference,
         account_id=account_id,
         amount_cents=block.held_cents,
         direction=pb.DIRECTION_IN,
         rail_reference=reference,
-        order=order,
-        on_us=reference[1:9] == rules.ispb,  # An id names the bank that made it.
+        order=facts.Order(description=block.memo.description, pix=pix),
+        on_us=reference[_ISPB_IN_ID] == rules.ispb,
         precautionary=True,
     )
     transition(
@@ -67,9 +75,9 @@ def adopt_blocked(
 
 
 def follow_ledger(
-    unit: UnitOfWork[Any], payment: Payment, *, captured: bool, rules: PaymentRules
+    unit: PaymentsUnitOfWork, payment: Payment, *, captured: bool, rules: PaymentRules
 ) -> None:
-    """The ledger ends a hold only on our word, so it still knows the verdict that we lost."""
+    """The ledger ends a hold only when told to, so its way of ending one is the lost verdict."""
     if not payment.outbound:
         _follow_block(unit, payment, captured=captured)
     elif captured and states.outcome_of(payment.state) == pb.OUTCOME_FAILED:
@@ -80,27 +88,27 @@ def follow_ledger(
         _follow_on_rail(unit, payment, captured=captured, rules=rules)
 
 
-def follow_capture_on_us(unit: UnitOfWork[Any], payment: Payment, rules: PaymentRules) -> None:
+def follow_capture_on_us(unit: PaymentsUnitOfWork, payment: Payment, rules: PaymentRules) -> None:
     """An adopted Pix shows only now, by where its money went, that it never left the bank."""
     if payment.adopted and payment.allows(on.SETTLEMENT_PROVED):
-        detail = "the ledger had already captured it"
-        settle(unit, replace(payment, on_us=True), on.SETTLEMENT_PROVED, detail=detail)
+        settle(unit, replace(payment, on_us=True), on.SETTLEMENT_PROVED, detail=_CAPTURED)
     else:
         follow_ledger(unit, payment, captured=True, rules=rules)
 
 
-def _follow_block(unit: UnitOfWork[Any], payment: Payment, *, captured: bool) -> None:
-    """A return that is still in the log ends the block by itself."""
-    if payment.state != states.BLOCKED or payment.returning_cents:
+def _follow_block(unit: PaymentsUnitOfWork, payment: Payment, *, captured: bool) -> None:
+    if payment.state != states.BLOCKED:
+        return
+    if payment.returning_cents:  # The log still has the return, whose own end will end the block.
         return
     if captured:
         transition(unit, payment, on.ALL_RETURNED, detail="the ledger had already returned it")
     else:
-        transition(unit, payment, on.BLOCK_RELEASED, detail="the ledger had already released it")
+        transition(unit, payment, on.BLOCK_RELEASED, detail=_RELEASED)
 
 
 def _follow_on_us(
-    unit: UnitOfWork[Any], payment: Payment, *, captured: bool, rules: PaymentRules
+    unit: PaymentsUnitOfWork, payment: Payment, *, captured: bool, rules: PaymentRules
 ) -> None:
     """The payee's side is not made again. If the ledger lacks its credit, that is a break."""
     if not payment.allows(on.EXPIRED):
@@ -111,20 +119,20 @@ def _follow_on_us(
     for event in (on.CHECKS_PASSED, on.HOLD_PLACED):
         if payment.allows(event):
             payment = transition(unit, payment, event)
-    settle(unit, payment, on.SETTLED_ON_US, detail="the ledger had already captured it")
+    settle(unit, payment, on.SETTLED_ON_US, detail=_CAPTURED)
 
 
 def _follow_on_rail(
-    unit: UnitOfWork[Any], payment: Payment, *, captured: bool, rules: PaymentRules
+    unit: PaymentsUnitOfWork, payment: Payment, *, captured: bool, rules: PaymentRules
 ) -> None:
     if verdicts.may_have_left(unit, payment):
         payment = verdicts.doubt_unsent(unit, payment, rules)
     elif payment.allows(on.VERDICT_OVERDUE):
         payment = verdicts.doubt(unit, payment, rules)
-    if payment.state != states.INDETERMINATE:
+    if not payment.allows(on.SETTLEMENT_PROVED):
         return
     if captured:
-        settle(unit, payment, on.SETTLEMENT_PROVED, detail="the ledger had already captured it")
+        settle(unit, payment, on.SETTLEMENT_PROVED, detail=_CAPTURED)
     else:
-        why = {"reason_code": "NOT_SETTLED", "detail": "the ledger had already released it"}
-        reject(unit, payment, on.REJECTION_PROVED, rules, **why)
+        event = on.REJECTION_PROVED
+        reject(unit, payment, event, rules, reason_code="NOT_SETTLED", detail=_RELEASED)

@@ -21,7 +21,7 @@ SCHEDULE_GRACE = timedelta(hours=6)
 @dataclass(frozen=True)
 class ChannelTimes:
     settlement: timedelta
-    """The scheme's limit."""
+    """How long the SPI allows for a payment to settle."""
     sending: timedelta
     """An intent this old is rejected unsent."""
     verdict: timedelta

@@ -1,4 +1,4 @@
-"""Everything that can refuse incoming money. It all runs before we accept."""
+"""The checks on a customer's account. For incoming money, they all run before we accept it."""
 
 import re
 from datetime import datetime
@@ -8,17 +8,25 @@ from lastro.accounts.errors import AccountBlocked, AccountClosed, WrongAccountKi
 from lastro.accounts.v1 import resources_pb2 as accounts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.type.v1.party_pb2 import Party
-from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.rules import PaymentRules
 from lastro_runtime.domain import Access
 
-_TYPES = {
+_ACCOUNT_TYPES = {
     accounts.ACCOUNT_KIND_CHECKING: pb.ACCOUNT_TYPE_CHECKING,
     accounts.ACCOUNT_KIND_SAVINGS: pb.ACCOUNT_TYPE_SAVINGS,
     accounts.ACCOUNT_KIND_PAYMENT: pb.ACCOUNT_TYPE_PAYMENT,
     accounts.ACCOUNT_KIND_SALARY: pb.ACCOUNT_TYPE_SALARY,
 }
-_LISTED = {pb.RESTRICTION_SANCTIONED: "RR04", pb.RESTRICTION_FRAUD: "FRAD"}
+
+# The scheme's codes for refusing an incoming Pix.
+_NO_SUCH_ACCOUNT = "AC03"
+_ACCOUNT_CLOSED = "AC07"
+_ACCOUNT_BLOCKED = "AC06"
+_TAKES_NO_PIX = "AG03"
+_WRONG_ACCOUNT_TYPE = "AC14"
+_WRONG_TAX_ID = "BE01"
+_AMOUNT_NOT_ALLOWED = "AM02"
+_RESTRICTED_PAYER = {pb.RESTRICTION_SANCTIONED: "RR04", pb.RESTRICTION_FRAUD: "FRAD"}
 
 
 class Customer(NamedTuple):
@@ -34,6 +42,7 @@ class Customer(NamedTuple):
     closed: bool
     blocks: list[str]
     grants: list[str]
+    """Other people's permissions on it, each as `grant_name` writes it."""
 
     @property
     def access(self) -> Access:
@@ -41,16 +50,16 @@ class Customer(NamedTuple):
 
     @property
     def takes_part_in_pix(self) -> bool:
-        return self.kind in _TYPES and self.kind != accounts.ACCOUNT_KIND_SALARY
+        return self.kind in _ACCOUNT_TYPES and self.kind != accounts.ACCOUNT_KIND_SALARY
 
     def address(self, ispb: str) -> pb.BankAccount:
-        if self.kind not in _TYPES:
+        if self.kind not in _ACCOUNT_TYPES:
             raise WrongAccountKind("a credit account takes no part in Pix")
         return pb.BankAccount(
             ispb=ispb,
             branch=self.branch,
             number=self.number,
-            type=_TYPES[self.kind],
+            type=_ACCOUNT_TYPES[self.kind],
             holder=Party(name=self.name, tax_id=self.tax_id),
         )
 
@@ -75,6 +84,7 @@ class ScreeningResult(NamedTuple):
     reject_code: str = ""
     """The code to reject with. Empty accepts."""
     precautionary: bool = False
+    """Whether to credit it under a precautionary block."""
 
 
 def grant_name(person: str, permission: accounts.Permission.ValueType) -> str:
@@ -87,28 +97,18 @@ def read_grant(name: str) -> tuple[str, int]:
     return person, int(permission)
 
 
-def require_may_leave(payment: Payment, payer: Customer) -> None:
-    """The last check on money that is already held. A block may have come since the hold."""
-    if payment.by_bank:
-        return
-    payer.require_open()
-    if payment.rail == pb.RAIL_BOLETO:
-        payer.require_pays_boletos()
-    else:
-        payer.require_pix()
-
-
 def number_of(account: pb.BankAccount | Customer) -> tuple[str, str]:
     """Other banks pad a branch and a number with zeros, or strip them. A check digit X is a 0."""
     return account.branch.lstrip("0"), re.sub("[A-Z]$", "0", account.number).lstrip("0")
 
 
 def screen_account(customer: Customer | None) -> str:
+    """The code to refuse money for this account with, or empty if it may take it."""
     if customer is None:
-        return "AC03"
+        return _NO_SUCH_ACCOUNT
     if customer.closed:
-        return "AC07"
-    return "AC06" if customer.blocks else ""
+        return _ACCOUNT_CLOSED
+    return _ACCOUNT_BLOCKED if customer.blocks else ""
 
 
 def screen(
@@ -119,15 +119,18 @@ def screen(
     rules: PaymentRules,
 ) -> ScreeningResult:
     if customer is None or pix.payee.ispb != rules.ispb:
-        return ScreeningResult("AC03")
+        return ScreeningResult(_NO_SUCH_ACCOUNT)
     if reject_code := screen_account(customer):
         return ScreeningResult(reject_code)
     if not customer.takes_part_in_pix:
-        return ScreeningResult("AG03")
-    if pix.payee.type != _TYPES[customer.kind]:
-        return ScreeningResult("AC14")
+        return ScreeningResult(_TAKES_NO_PIX)
+    if pix.payee.type != _ACCOUNT_TYPES[customer.kind]:
+        return ScreeningResult(_WRONG_ACCOUNT_TYPE)
     if pix.payee.holder.tax_id != customer.tax_id:
-        return ScreeningResult("BE01")
+        return ScreeningResult(_WRONG_TAX_ID)
     if not 0 < amount_cents <= rules.max_incoming_cents:
-        return ScreeningResult("AM02")
-    return ScreeningResult(_LISTED.get(restriction, ""), restriction == pb.RESTRICTION_SUSPECTED)
+        return ScreeningResult(_AMOUNT_NOT_ALLOWED)
+    return ScreeningResult(
+        reject_code=_RESTRICTED_PAYER.get(restriction, ""),
+        precautionary=restriction == pb.RESTRICTION_SUSPECTED,
+    )

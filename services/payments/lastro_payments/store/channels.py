@@ -8,8 +8,8 @@ from lastro.errors import Overloaded
 from lastro.payments.errors import ChannelUnavailable, ParticipantInactive
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.spi_pb2 import ChannelStatus
+from lastro_payments.domain.queues import ANSWERS, ORDERS, Queue
 from lastro_payments.domain.rules import PaymentRules
-from lastro_payments.domain.waits import ANSWERS, ORDERS, Queue
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.batch_loader import BatchLoader
 from lastro_runtime.db.pool import Database

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from lastro.ids import PARTITIONS
 from lastro.payments.states import SCHEDULED
-from lastro_payments.domain import sending
-from lastro_payments.domain.waits import ScheduleRoute
+from lastro_payments.domain.pix import sending
+from lastro_payments.domain.queues import ScheduleRoute
 from lastro_payments.store.payment_log import PaymentLog, internal_command, unique_cause
 from lastro_runtime.db.pool import Connection, Database
 

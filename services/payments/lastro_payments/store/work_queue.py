@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from itertools import islice
 from typing import NoReturn
 
+from lastro_payments.domain.queues import WITH_DEADLINES, Queue
 from lastro_payments.domain.rules import PaymentRules
-from lastro_payments.domain.waits import WITH_DEADLINES, Queue, wait_of
+from lastro_payments.domain.waits import wait_of
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Connection, Database
 

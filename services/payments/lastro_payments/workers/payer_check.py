@@ -11,7 +11,7 @@ from functools import partial
 from lastro.errors import Refusal
 from lastro.ids import partition_of
 from lastro.payments.states import RESERVED
-from lastro_payments.domain import screening, sending
+from lastro_payments.domain import outbound
 from lastro_payments.domain.model import PaymentCommand, State
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.rules import PaymentRules
@@ -55,10 +55,10 @@ class Clearance:
             if payment.payment_id in held_back:
                 continue
             try:
-                screening.require_may_leave(payment, payers[payment.account_id])
+                outbound.require_may_leave(payment, payers[payment.account_id])
             except Refusal as refusal:
                 held_back.add(payment.payment_id)
-                stop = partial(sending.stop, refusal=refusal, rules=self._rules)
+                stop = partial(outbound.stop, refusal=refusal, rules=self._rules)
                 self._rejections[payment.payment_id] = internal_command(
                     payment.lock_keys, unique_cause("stop"), stop
                 )

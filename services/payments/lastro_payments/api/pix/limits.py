@@ -14,6 +14,7 @@ from lastro_payments.api.commands import after_replay, handler
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.domain.model import PaymentCommand
 from lastro_payments.domain.pix import limits
+from lastro_payments.domain.pix.allowance import Allowance
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.clock import Clock
@@ -38,7 +39,7 @@ class Limits:
     ) -> pb.GetPixLimitsResponse:
         key = resolve_account(request.account_id)
         await self._permissions.require_reader(key, context)
-        allowance = (await self._payment_log.read([key])).get(key, limits.Allowance())
+        allowance = (await self._payment_log.read([key])).get(key, Allowance())
         now, chosen = self._clock.now(), allowance.chosen
         in_force = allowance.limits(now, self._rules)
         waiting = chosen is not None and now < chosen.raise_time.ToDatetime(UTC)

@@ -20,9 +20,8 @@ from lastro.people import same_person
 from lastro_payments.adapters.pix.identity import SpiIdentity
 from lastro_payments.api.commands import after_replay, handler
 from lastro_payments.api.permissions import Permissions
-from lastro_payments.domain import sending
 from lastro_payments.domain.model import PaymentCommand
-from lastro_payments.domain.pix import receiving, returns
+from lastro_payments.domain.pix import receiving, returns, sending
 from lastro_payments.store.channels import ChannelHealth
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_payments.store.payments import PaymentQueries, PaymentRef

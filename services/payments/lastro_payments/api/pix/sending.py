@@ -20,9 +20,9 @@ from lastro_payments.api.commands import after_replay, handler
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.pix.typed_keys import spell_key
 from lastro_payments.api.privacy import mask_account
-from lastro_payments.domain import sending
 from lastro_payments.domain.model import PaymentCommand
 from lastro_payments.domain.payment import Payment, requested_id
+from lastro_payments.domain.pix import sending
 from lastro_payments.domain.rules import RESOLUTION_LIFETIME, PaymentRules
 from lastro_payments.domain.screening import Customer
 from lastro_payments.store.channels import ChannelHealth

@@ -1,7 +1,7 @@
 """What is particular to paying a boleto: the amount, the order's key, and money sent back."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lastro.errors import InvalidRequest
 from lastro.ids import derive_id
@@ -12,16 +12,19 @@ from lastro.payments.errors import BoletoAmountRefused
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.boleto_pb2 import PayBoletoRequest, QuoteBoletoResponse
-from lastro_payments.domain import verdicts
+from lastro_payments.domain import outbound, verdicts
 from lastro_payments.domain.boleto.claims import Claimant, WantedClaim
+from lastro_payments.domain.boleto.rail import REFERENCE_PREFIX
 from lastro_payments.domain.endings import contradict, settle, track_return
-from lastro_payments.domain.payment import Payment, transition
+from lastro_payments.domain.model import PaymentsUnitOfWork, payment_at
+from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.rules import PaymentRules
-from lastro_payments.domain.sending import require_new
-from lastro_runtime.domain import UnitOfWork
+from lastro_payments.domain.transitions import transition
 
 
 class BoletoReturn(NamedTuple):
+    """The clearing house sends back the money of a boleto that we had paid."""
+
     rail_reference: str
     original_reference: str
     amount_cents: int
@@ -31,7 +34,8 @@ class BoletoReturn(NamedTuple):
 
 def payment_of(payment_id: str, request: PayBoletoRequest, quote: QuoteBoletoResponse) -> Payment:
     cents = _amount(request.amount_cents, quote)
-    # With the content in it, no key can stand for two orders, even after a restore from backup.
+    # The clearing house's idempotency key. It covers the barcode and the amount, so it cannot
+    # stand for two orders even if a restore lets the payment's id be used again.
     key = derive_id(payment_id, quote.boleto.barcode, str(cents))
     return Payment(
         payment_id=payment_id,
@@ -39,22 +43,25 @@ def payment_of(payment_id: str, request: PayBoletoRequest, quote: QuoteBoletoRes
         amount_cents=cents,
         rail=pb.RAIL_BOLETO,
         direction=pb.DIRECTION_OUT,
-        rail_reference=f"B{key.upper()}",
+        rail_reference=REFERENCE_PREFIX + key.upper(),
         order=facts.Order(description=request.description or "Boleto", boleto=quote.boleto),
     )
 
 
 def initiate(
-    unit: UnitOfWork[Any], payment: Payment, claim: WantedClaim, claimants: list[Claimant]
+    unit: PaymentsUnitOfWork, payment: Payment, claim: WantedClaim, claimants: list[Claimant]
 ) -> None:
-    require_new(unit, payment.payment_id)
+    payment = outbound.begin(unit, payment)
     claim.require_free(claimants, unit.now)
-    transition(unit, transition(unit, payment, on.REQUESTED), on.CHECKS_PASSED)
+    transition(unit, payment, on.CHECKS_PASSED)
     unit.record(claim.key, facts.BoletoClaimed(payment_id=payment.payment_id))
 
 
-def commit_order(unit: UnitOfWork[Any], payment: Payment) -> Payment | None:
-    """Before the call; None if it must not leave. Repeats need no count: a key is paid once."""
+def commit_order(unit: PaymentsUnitOfWork, payment: Payment) -> Payment | None:
+    """Committed before the clearing house is called. Returns None if the order must not leave.
+
+    Later copies are not counted, since the clearing house pays an idempotency key once.
+    """
     return transition(unit, payment, on.ORDER_SENT) if payment.allows(on.ORDER_SENT) else None
 
 
@@ -63,18 +70,19 @@ def return_id(account_id: str, rail_reference: str) -> str:
 
 
 def take_back(
-    unit: UnitOfWork[Any], original: Payment, sent: BoletoReturn, rules: PaymentRules
+    unit: PaymentsUnitOfWork, original: Payment, sent: BoletoReturn, rules: PaymentRules
 ) -> None:
     """Credits only what the customer was debited. Anything else is for a person to look at."""
     if verdicts.may_have_left(unit, original):
         original = verdicts.doubt_unsent(unit, original, rules)
     if original.allows(on.SETTLEMENT_REPORTED):
         settle(unit, original, on.SETTLEMENT_REPORTED, detail="it was sent back, so it was paid")
-        original = unit[original.payment_id]
+        original = payment_at(unit, original.payment_id)
     if not original.allows(on.ALL_RETURNED) or sent.amount_cents != original.amount_cents:
         held = f"{format_reais(original.amount_cents)}, {states.name_of(original.state)}"
         detail = f"{_describe_return(sent)}, and we have the payment as {held}"
-        return contradict(unit, original, settled=True, detail=detail)
+        contradict(unit, original, settled=True, detail=detail)
+        return
     credit = Payment(
         payment_id=return_id(original.account_id, sent.rail_reference),
         account_id=original.account_id,
@@ -93,6 +101,7 @@ def take_back(
 
 
 def about_nothing(sent: BoletoReturn) -> facts.VerdictContradicted:
+    """The fact for a return of a payment that we do not know."""
     return facts.VerdictContradicted(
         rail=pb.RAIL_BOLETO,
         rail_reference=sent.original_reference,
@@ -109,10 +118,13 @@ def _describe_return(sent: BoletoReturn) -> str:
 
 def _amount(asked_cents: int, quote: QuoteBoletoResponse) -> int:
     least, most = quote.min_amount_cents, quote.max_amount_cents
-    if not (cents := asked_cents or quote.amount_cents):
+    cents = asked_cents or quote.amount_cents
+    if not cents:
         raise InvalidRequest("this boleto leaves the amount to the payer: give one")
     if not least <= cents <= most:
-        allowed = " to ".join(map(format_reais, sorted({least, most})))
+        allowed = format_reais(least)
+        if most != least:
+            allowed += f" to {format_reais(most)}"
         raise BoletoAmountRefused(
             f"this boleto takes {allowed} today, not {format_reais(cents)}",
             min_amount_cents=least,

@@ -11,8 +11,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from lastro.ids import derive_id
 from lastro.money import format_reais
 from lastro.payments import states
@@ -20,10 +18,6 @@ from lastro.payments.errors import BoletoAlreadyPaid
 from lastro.payments.v1.resources_pb2 import OUTCOME_FAILED, OUTCOME_PENDING
 
 _DOUBLE_TAP_MINUTES = 10
-
-
-class Claim(Struct, frozen=True, tag=True):
-    payment_id: str
 
 
 class Claimant(NamedTuple):

@@ -1,23 +1,24 @@
 """What may go to the SPI now, and the fact that is committed before it does."""
 
 from datetime import datetime
-from typing import Any
 
 from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1.resources_pb2 import MessageRef
-from lastro_payments.domain import sending
+from lastro_payments.domain.model import PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix import receiving
+from lastro_payments.domain.pix import receiving, sending
 from lastro_payments.domain.pix.operations import SpiOperation
 from lastro_payments.domain.rules import PaymentRules
-from lastro_runtime.domain import UnitOfWork
 
 
 def is_due(
     item: Payment | SpiOperation, now: datetime, rules: PaymentRules, *, again: bool
 ) -> bool:
-    """`again` means that the fate of its last message is unknown: the only cause for another."""
+    """Whether its message may be sent now.
+
+    `again` says that nobody knows whether its last message arrived. Only then is another sent.
+    """
     if isinstance(item, SpiOperation):
         return item.pending and (again or not item.sent)
     if not item.outbound:
@@ -26,7 +27,7 @@ def is_due(
 
 
 def commit(
-    unit: UnitOfWork[Any], item: Payment | SpiOperation, message: MessageRef, rules: PaymentRules
+    unit: PaymentsUnitOfWork, item: Payment | SpiOperation, message: MessageRef, rules: PaymentRules
 ) -> None:
     if isinstance(item, SpiOperation):
         unit.record(item.key, facts.RequestSent(message=message))

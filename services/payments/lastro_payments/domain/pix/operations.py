@@ -1,7 +1,6 @@
 """What the bank asks of the central bank for itself: queries, liquidity, indirect participants."""
 
 from datetime import datetime
-from typing import Any
 
 from google.protobuf.message import Message
 from msgspec import Struct
@@ -52,10 +51,15 @@ def evolve(operation: SpiOperation, fact: Message) -> SpiOperation:
 
 
 def refuse(
-    unit: UnitOfWork[Any], operation: SpiOperation, text: str, message: pb.MessageRef | None = None
+    unit: UnitOfWork[object],
+    operation: SpiOperation,
+    text: str,
+    message: pb.MessageRef | None = None,
 ) -> None:
     """Ends an operation whose message the SPI refused, or that could not be written."""
-    fact: Message = facts.QueryAnswered(query_id=operation.key, message=message, refusal=text)
-    if operation.query is None:
+    fact: Message
+    if operation.query is not None:
+        fact = facts.QueryAnswered(query_id=operation.key, message=message, refusal=text)
+    else:
         fact = facts.IndirectChangeAnswered(outcome=pb.OUTCOME_FAILED, reason=text, message=message)
     unit.record(operation.key, fact)

@@ -1,7 +1,7 @@
-"""A payment on its way in, from the order to the credit."""
+"""A Pix on its way in, from the order to the credit."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lastro.ids import derive_id
 from lastro.payments import events as on
@@ -10,10 +10,11 @@ from lastro.payments.errors import NotBlocked
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain.endings import reject, require_posted, settle, track_return
-from lastro_payments.domain.payment import IN_SUSPENSE, Payment, transition
+from lastro_payments.domain.model import PaymentsUnitOfWork, payment_at
+from lastro_payments.domain.payment import IN_SUSPENSE, Payment
 from lastro_payments.domain.pix import returns
 from lastro_payments.domain.rules import PaymentRules
-from lastro_runtime.domain import UnitOfWork
+from lastro_payments.domain.transitions import transition
 
 
 class IncomingOrder(NamedTuple):
@@ -41,20 +42,27 @@ class IncomingOrder(NamedTuple):
         )
 
 
-def receive(unit: UnitOfWork[Any], payment: Payment, arrival: IncomingOrder) -> None:
+def receive(unit: PaymentsUnitOfWork, payment: Payment, arrival: IncomingOrder) -> None:
     """Our answer is decided here, once, so that a duplicate can only get the same one."""
     if unit[payment.payment_id] is not None:
-        return repeat(unit, payment.payment_id, arrival)
+        repeat(unit, payment.payment_id, arrival)
+        return
     if payment.is_return:
         original = unit[payment.original_id] if payment.original_id else None
         payment = returns.examine(original, payment, unit.now)
-    how: dict[str, Any] = {"message": arrival.message, "scheme_time": arrival.scheme_time}
-    transition(unit, payment, on.ORDER_RECEIVED, reason_code=payment.reject_code, **how)
+    transition(
+        unit,
+        payment,
+        on.ORDER_RECEIVED,
+        message=arrival.message,
+        scheme_time=arrival.scheme_time,
+        reason_code=payment.reject_code,
+    )
     if payment.original_id and not payment.reject_code:
         track_return(unit, payment, pb.OUTCOME_PENDING)
 
 
-def repeat(unit: UnitOfWork[Any], payment_id: str, arrival: IncomingOrder) -> None:
+def repeat(unit: PaymentsUnitOfWork, payment_id: str, arrival: IncomingOrder) -> None:
     unit.record(payment_id, facts.OrderRepeated(message=arrival.message))
 
 
@@ -68,8 +76,9 @@ def may_answer(payment: Payment, now: datetime, rules: PaymentRules, *, again: b
 
 
 def commit_answer(
-    unit: UnitOfWork[Any], payment: Payment, message: pb.MessageRef | None, rules: PaymentRules
+    unit: PaymentsUnitOfWork, payment: Payment, message: pb.MessageRef | None, rules: PaymentRules
 ) -> None:
+    """Committed before the answer is posted."""
     if payment.state != states.RECEIVED:
         unit.record(payment.payment_id, facts.AnswerRepeated(message=message))
     elif code := payment.reject_code:
@@ -79,18 +88,21 @@ def commit_answer(
 
 
 def settle_on_us(
-    unit: UnitOfWork[Any],
+    unit: PaymentsUnitOfWork,
     outgoing: Payment,
     incoming: Payment,
     arrival: IncomingOrder,
     rules: PaymentRules,
 ) -> None:
-    """Both legs end in one commit. The ledger then carries the money through `in-transit`."""
+    """A Pix between two of our customers is two payments, which end in one commit.
+
+    The ledger then carries the money from one account to the other, through its in-transit book.
+    """
     if outgoing.state != states.RESERVED:
         return
     receive(unit, incoming, arrival)
-    commit_answer(unit, unit[incoming.payment_id], None, rules)
-    incoming = unit[incoming.payment_id]
+    commit_answer(unit, payment_at(unit, incoming.payment_id), None, rules)
+    incoming = payment_at(unit, incoming.payment_id)
     if code := incoming.reject_code:
         reject(unit, outgoing, on.CHECKS_FAILED, rules, reason_code=code)
     else:
@@ -98,7 +110,7 @@ def settle_on_us(
         settle(unit, incoming, on.SETTLED_ON_US)
 
 
-def note_credit(unit: UnitOfWork[Any], payment: Payment, *, in_suspense: bool) -> None:
+def note_credit(unit: PaymentsUnitOfWork, payment: Payment, *, in_suspense: bool) -> None:
     if not payment.allows(on.CREDIT_POSTED):
         return
     if in_suspense:
@@ -107,7 +119,7 @@ def note_credit(unit: UnitOfWork[Any], payment: Payment, *, in_suspense: bool) -
         transition(unit, payment, on.CREDIT_BLOCKED if payment.precautionary else on.CREDIT_POSTED)
 
 
-def release_block(unit: UnitOfWork[Any], payment: Payment, detail: str = "") -> None:
+def release_block(unit: PaymentsUnitOfWork, payment: Payment, detail: str = "") -> None:
     require_posted(payment)
     if not payment.allows(on.BLOCK_RELEASED):
         raise NotBlocked(f"this payment is {states.name_of(payment.state)}, not BLOCKED")

@@ -1,7 +1,6 @@
 """Returns: payments of their own, whose sum, settled or in flight, never exceeds the original."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,17 +10,26 @@ from lastro.payments import states
 from lastro.payments.errors import NotReturnable, ReturnExceeded
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
+from lastro_payments.domain import outbound
 from lastro_payments.domain.endings import require_posted, track_return
-from lastro_payments.domain.payment import Payment, transition
+from lastro_payments.domain.model import PaymentsUnitOfWork, State
+from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.rules import RETURN_PERIOD
-from lastro_payments.domain.sending import require_new
-from lastro_runtime.domain import UnitOfWork
+from lastro_payments.domain.transitions import transition
 
 _CASH_PURPOSES = ("GSCB", "OTHR")
+"""Pix Troco and Pix Saque, with which a shop hands over cash."""
+
+# The scheme's codes for refusing an incoming return.
+_NO_SUCH_ORIGINAL = "DS04"
+_RETURN_OF_A_RETURN = "AG13"
+_TOO_LATE = "DT05"
+_NOT_FOR_CASH = "SL02"
+_WRONG_AMOUNT = "AM09"
 
 
 def send_back(
-    unit: UnitOfWork[Any],
+    unit: PaymentsUnitOfWork,
     original: Payment,
     *,
     payment_id: str,
@@ -34,7 +42,7 @@ def send_back(
     if original.state == states.BLOCKED and unit.context.person and not by_bank:
         raise BanksOwnAct("money under a precautionary block is the bank's to return")
     _require_returnable(original, amount_cents, reason, unit.now)
-    pix = _reversed(original.pix, reason)
+    pix = _details_of_return(original.pix, reason)
     payment = Payment(
         payment_id=payment_id,
         account_id=original.account_id,
@@ -48,8 +56,8 @@ def send_back(
         by_bank=by_bank,
         suspense_reference=original.rail_reference if by_bank and original.in_suspense else "",
     )
-    require_new(unit, payment.payment_id)
-    payment = transition(unit, transition(unit, payment, on.REQUESTED), on.CHECKS_PASSED)
+    payment = outbound.begin(unit, payment)
+    payment = transition(unit, payment, on.CHECKS_PASSED)
     track_return(unit, payment, pb.OUTCOME_PENDING)
     if payment.precautionary:
         transition(unit, payment, on.HOLD_PLACED, detail="the precautionary block holds the money")
@@ -57,11 +65,11 @@ def send_back(
         transition(unit, payment, on.HOLD_PLACED, detail="the money is in suspense")
 
 
-def examine(original: Payment | None, incoming: Payment, now: datetime) -> Payment:
+def examine(original: State, incoming: Payment, now: datetime) -> Payment:
     """An incoming return, with our answer to it and the accounts that its message leaves out."""
-    if original is None or original.pix.payee.ispb != incoming.pix.payer.ispb:
-        return replace(incoming, reject_code="DS04")
-    pix = _reversed(original.pix, incoming.pix.return_reason)
+    if not isinstance(original, Payment) or original.pix.payee.ispb != incoming.pix.payer.ispb:
+        return replace(incoming, reject_code=_NO_SUCH_ORIGINAL)
+    pix = _details_of_return(original.pix, incoming.pix.return_reason)
     return replace(
         incoming,
         order=facts.Order(description=incoming.order.description, pix=pix),
@@ -72,14 +80,14 @@ def examine(original: Payment | None, incoming: Payment, now: datetime) -> Payme
 def _reject_code(original: Payment, incoming: Payment, now: datetime) -> str:
     # A return may overtake its original's verdict, but cannot precede the order itself.
     if original.settle_time is None and not original.allows(on.SETTLEMENT_REPORTED):
-        return "DS04"
+        return _NO_SUCH_ORIGINAL
     if original.is_return:
-        return "AG13"
-    if _too_late(original, now):
-        return "DT05"
-    if _not_cash(original, incoming.pix.return_reason):
-        return "SL02"
-    return "" if 0 < incoming.amount_cents <= original.returnable_cents else "AM09"
+        return _RETURN_OF_A_RETURN
+    if _is_too_late(original, now):
+        return _TOO_LATE
+    if _is_cash_dispute_without_cash(original, incoming.pix.return_reason):
+        return _NOT_FOR_CASH
+    return "" if 0 < incoming.amount_cents <= original.returnable_cents else _WRONG_AMOUNT
 
 
 def _require_returnable(
@@ -93,30 +101,30 @@ def _require_returnable(
         raise NotReturnable("a restore lost this Pix's payer, so it cannot be returned")
     require_posted(original)
     if original.state == states.RETURNED and not original.returned_cents:
-        raise ReturnExceeded(returnable_cents=0)  # Only the ledger has kept its return.
+        raise ReturnExceeded(returnable_cents=0)  # A restore lost the return, which the ledger has.
     if not original.allows(on.ALL_RETURNED) and original.state != states.RETURNED:
         state = states.name_of(original.state)
         raise NotReturnable(f"only a credited Pix can be returned; this one is {state}")
-    if _too_late(original, now):
+    if _is_too_late(original, now):
         raise NotReturnable(f"a Pix can be returned for {RETURN_PERIOD.days} days, which are over")
-    if _not_cash(original, reason):
+    if _is_cash_dispute_without_cash(original, reason):
         raise NotReturnable("a cash dispute is only for Pix Saque and Pix Troco")
     if amount_cents > original.returnable_cents:
         raise ReturnExceeded(returnable_cents=original.returnable_cents)
-    whole_for_fraud = (amount_cents, reason) == (original.amount_cents, pb.RETURN_REASON_FRAUD)
+    whole_for_fraud = amount_cents == original.amount_cents and reason == pb.RETURN_REASON_FRAUD
     if original.state == states.BLOCKED and not whole_for_fraud:
         raise NotReturnable("under a precautionary block, it goes back whole and for fraud")
 
 
-def _too_late(original: Payment, now: datetime) -> bool:
+def _is_too_late(original: Payment, now: datetime) -> bool:
     return now > (original.settle_time or original.create_time) + RETURN_PERIOD
 
 
-def _not_cash(original: Payment, reason: pb.ReturnReason.ValueType) -> bool:
+def _is_cash_dispute_without_cash(original: Payment, reason: pb.ReturnReason.ValueType) -> bool:
     return reason == pb.RETURN_REASON_CASH_DISPUTE and original.pix.purpose not in _CASH_PURPOSES
 
 
-def _reversed(pix: pb.PixDetails, reason: pb.ReturnReason.ValueType) -> pb.PixDetails:
+def _details_of_return(pix: pb.PixDetails, reason: pb.ReturnReason.ValueType) -> pb.PixDetails:
     return pb.PixDetails(
         end_to_end_id=pix.end_to_end_id,
         payer=pix.payee,

@@ -14,9 +14,9 @@ from lastro_payments.adapters.boleto.clearing import Clearing
 from lastro_payments.domain import verdicts
 from lastro_payments.domain.boleto import boletos
 from lastro_payments.domain.payment import Payment
+from lastro_payments.domain.queues import Queue
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.domain.verdicts import Verdict
-from lastro_payments.domain.waits import Queue
 from lastro_payments.store.payment_log import PaymentLog, internal_command, unique_cause
 from lastro_payments.store.work_queue import MAX_KEYS, waiting_in
 from lastro_payments.workers.payer_check import PayerCheck

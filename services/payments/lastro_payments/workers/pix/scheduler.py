@@ -7,8 +7,8 @@ from typing import NoReturn
 
 from lastro.ids import PARTITIONS
 from lastro_payments.domain import waits
+from lastro_payments.domain.queues import ScheduleRoute
 from lastro_payments.domain.rules import SCHEDULE_GRACE, PaymentRules
-from lastro_payments.domain.waits import ScheduleRoute
 from lastro_payments.store import schedule
 from lastro_payments.store.payment_log import PaymentLog, internal_command, unique_cause
 from lastro_payments.store.work_queue import MAX_KEYS

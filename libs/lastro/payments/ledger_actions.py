@@ -1,0 +1,19 @@
+"""What a transition asks of the ledger, without the prefix. `facts.proto` explains each."""
+
+from typing import TypeAlias
+
+from lastro.payments.v1 import facts_pb2 as pb
+
+LedgerAction: TypeAlias = pb.LedgerAction.ValueType
+
+NONE = pb.LEDGER_ACTION_NONE
+HOLD = pb.LEDGER_ACTION_HOLD
+HOLD_FOR_BANK = pb.LEDGER_ACTION_HOLD_FOR_BANK
+RELEASE = pb.LEDGER_ACTION_RELEASE
+RELEASE_IF_HELD = pb.LEDGER_ACTION_RELEASE_IF_HELD
+CAPTURE = pb.LEDGER_ACTION_CAPTURE
+CAPTURE_BLOCK = pb.LEDGER_ACTION_CAPTURE_BLOCK
+PAY_FROM_SUSPENSE = pb.LEDGER_ACTION_PAY_FROM_SUSPENSE
+CREDIT = pb.LEDGER_ACTION_CREDIT
+CREDIT_AND_HOLD = pb.LEDGER_ACTION_CREDIT_AND_HOLD
+REVERSE = pb.LEDGER_ACTION_REVERSE
