@@ -8,18 +8,20 @@ from itertools import count, product
 import pytest
 
 from lastro.accounts.v1.facts_pb2 import HoldPlaced
-from lastro.errors import Refusal, Unavailable
+from lastro.errors import Refusal, Unavailable, UnknownFactType
 from lastro.payments import events as on
+from lastro.payments import ledger_actions as ledger
 from lastro.payments import states
+from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.reconciler.v1 import facts_pb2 as reconciler
-from lastro_payments.domain import outbound, restores, verdicts, waits
+from lastro_payments.domain import limits, outbound, restores, verdicts, waits
 from lastro_payments.domain.endings import settle
-from lastro_payments.domain.lifecycle import INBOUND, OUTBOUND
+from lastro_payments.domain.lifecycle import INBOUND, MACHINES, OUTBOUND
 from lastro_payments.domain.model import MODEL
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix import dispatch, limits, receiving, returns, sending
+from lastro_payments.domain.pix import dispatch, receiving, returns, sending
 from lastro_payments.domain.rules import ChannelTimes, PaymentRules
 from lastro_payments.domain.transitions import transition
 from lastro_runtime.domain import EPOCH, Command, IllegalTransition
@@ -65,12 +67,14 @@ def arrival(payment):
 def play(world, decide):
     """The world after a decision, and the facts that it recorded."""
     now, known, restore_time = world
-    draft = PendingFacts(MODEL, {0: Head()}, now, restore_time)
+    pending_facts = PendingFacts(MODEL, {0: Head()}, now, restore_time)
     keys = (KEY, ACCOUNT, OTHER, *BACK)
-    draft.states = dict.fromkeys(keys, Current(None, 0, b"")) | known
-    draft.decide(Command(keys, lambda unit: _begin(unit, decide), cause=f"@{next(_causes)}"))
-    return (draft.now, draft.states, draft.restore_time), [
-        (w.record.key, w.fact) for w in draft.written
+    pending_facts.states = dict.fromkeys(keys, Current(None, 0, b"")) | known
+    pending_facts.decide(
+        Command(keys, lambda unit: _begin(unit, decide), cause=f"@{next(_causes)}")
+    )
+    return (pending_facts.now, pending_facts.states, pending_facts.restore_time), [
+        (w.record.key, w.fact) for w in pending_facts.written
     ]
 
 
@@ -273,3 +277,69 @@ def test_after_a_restore_only_evidence_fails_a_pix_that_had_begun(schedule_time)
                     pending.append(after)
 
     assert {states.INDETERMINATE, states.SETTLED} <= seen
+
+
+def holds_and_postings(lifecycle):
+    """Each `(state, whether a hold is open, number of postings)` on any path through a table."""
+    reached, pending = set(), [(states.NEW, False, 0)]
+    while pending:
+        state, held, postings = pending.pop()
+        for (source, event), target in lifecycle.table.items():
+            # An adopted payment's hold, or credit, was asked for by facts that are lost.
+            if source != state or (source, event) == (states.NEW, on.HISTORY_LOST):
+                continue
+            action = lifecycle.ledger_action(source, event)
+            ends_hold = action in (ledger.CAPTURE, ledger.RELEASE, ledger.RELEASE_IF_HELD)
+            posts = action in (ledger.CAPTURE, ledger.CREDIT, ledger.REVERSE)
+            after = target, action == ledger.HOLD or (held and not ends_hold), postings + posts
+            if after not in reached and postings < 2:
+                reached.add(after)
+                pending.append(after)
+    return reached
+
+
+@pytest.mark.parametrize("lifecycle", MACHINES.values())
+def test_on_every_path_money_is_posted_once_if_it_succeeded_and_no_hold_is_left(lifecycle):
+    for state, held, postings in holds_and_postings(lifecycle):
+        succeeded = states.outcome_of(state) == pb.OUTCOME_SUCCEEDED
+        assert postings == (1 if succeeded else 0), states.name_of(state)
+        assert states.may_hold(state) or not held, states.name_of(state)
+
+
+KINDS = [
+    {},
+    {"precautionary": True},
+    {"by_bank": True},
+    {"by_bank": True, "precautionary": True},
+    {"by_bank": True, "suspense_reference": "E1"},
+]
+
+
+@pytest.mark.parametrize(("rail", "direction"), MACHINES)
+def test_a_transition_stored_without_its_ledger_action_is_read_with_the_same_one(rail, direction):
+    """For the states and events of the last release that stored such facts."""
+    rows = [
+        (state, event)
+        for (state, event), target in MACHINES[rail, direction].table.items()
+        if max(state, target) <= states.BLOCKED and event <= on.HISTORY_LOST
+    ]
+    for (state, event), kind in product(
+        rows, KINDS if direction == pb.DIRECTION_OUT else KINDS[:2]
+    ):
+        payment = pix(direction=direction, state=state, rail=rail, **kind)
+        _, recorded = play(
+            (START, {}, EPOCH), lambda unit, _, p=payment, e=event: transition(unit, p, e)
+        )
+        _, written = recorded[-1]
+        stored = facts.PaymentTransitioned.FromString(written.SerializeToString())
+        for name in ("ledger_action", "outcome", "may_hold"):
+            stored.ClearField(name)
+
+        assert PAYMENTS.decode("PaymentTransitioned", stored.SerializeToString()) == written
+
+
+def test_a_verdict_on_a_payment_in_a_newer_state_waits_for_a_release_that_knows_it():
+    newer = pix(state=max(pb.PaymentState.values()) + 1)
+
+    with pytest.raises(UnknownFactType):
+        play((START, {}, EPOCH), lambda unit, _: report(settled=True)(unit, newer))

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro_payments.domain import payment
+from lastro_payments.domain.aggregates import allowance, operations
+from lastro_payments.domain.aggregates.allowance import Allowance
 from lastro_payments.domain.aggregates.claim import Claim
+from lastro_payments.domain.aggregates.operations import SpiOperation
+from lastro_payments.domain.aggregates.resolution import Resolution
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix import allowance, operations
-from lastro_payments.domain.pix.allowance import Allowance
-from lastro_payments.domain.pix.operations import SpiOperation
-from lastro_payments.domain.pix.resolution import Resolution
 from lastro_payments.domain.rules import RESOLUTION_LIFETIME
 from lastro_runtime.domain import Command, Model, Record, UnitOfWork
 

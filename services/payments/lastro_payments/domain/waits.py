@@ -7,10 +7,10 @@ from datetime import datetime
 
 from lastro.payments import states
 from lastro_payments.domain import outbound, verdicts
+from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.model import PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.pix import receiving, sending
-from lastro_payments.domain.pix.operations import SpiOperation
 from lastro_payments.domain.queues import WITH_DEADLINES, Queue, Wait
 from lastro_payments.domain.rails import rail_of
 from lastro_payments.domain.rules import PaymentRules

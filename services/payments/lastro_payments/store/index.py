@@ -6,9 +6,9 @@ from typing import Any
 from lastro.payments.states import outcome_of
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING
+from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.model import State
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix.operations import SpiOperation
 from lastro_payments.store import boleto_claims
 from lastro_payments.store.work_queue import WorkQueue
 from lastro_runtime.db.pool import Connection

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.adapters.pix.codes import RETURN_CODES, to_party
 from lastro_payments.adapters.pix.identity import SpiIdentity
+from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.pix.messages import RawMessage
-from lastro_payments.domain.pix.operations import SpiOperation
 from lastro_rails import fields, icom, spi
 from lastro_rails.errors import Malformed
 from lastro_rails.unconfirmed import MAX_RETURNS, MAX_STATUSES

@@ -12,9 +12,9 @@ from lastro.people import same_person
 from lastro.tax_ids import clean_tax_id
 from lastro_payments.api.commands import after_replay, handler
 from lastro_payments.api.permissions import Permissions
+from lastro_payments.domain import limits
+from lastro_payments.domain.aggregates.allowance import Allowance
 from lastro_payments.domain.model import PaymentCommand
-from lastro_payments.domain.pix import limits
-from lastro_payments.domain.pix.allowance import Allowance
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.clock import Clock

@@ -13,8 +13,8 @@ from lastro.payments.v1 import spi_pb2 as pb
 from lastro.payments.v1.resources_pb2 import CHANNEL_PRIMARY, CHANNEL_SECONDARY, MessageRef
 from lastro.tax_ids import clean_tax_id
 from lastro_payments.api.commands import handler
+from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.model import PaymentCommand
-from lastro_payments.domain.pix.operations import SpiOperation
 from lastro_payments.store import messages, scheme
 from lastro_payments.store.channels import ChannelHealth
 from lastro_payments.store.payment_log import PaymentLog

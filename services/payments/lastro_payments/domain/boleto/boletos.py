@@ -14,10 +14,10 @@ from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.boleto_pb2 import PayBoletoRequest, QuoteBoletoResponse
 from lastro_payments.domain import outbound, verdicts
 from lastro_payments.domain.boleto.claims import Claimant, WantedClaim
-from lastro_payments.domain.boleto.rail import REFERENCE_PREFIX
 from lastro_payments.domain.endings import contradict, settle, track_return
 from lastro_payments.domain.model import PaymentsUnitOfWork, payment_at
 from lastro_payments.domain.payment import Payment
+from lastro_payments.domain.rails.boleto import REFERENCE_PREFIX
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.domain.transitions import transition
 

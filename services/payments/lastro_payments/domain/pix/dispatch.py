@@ -5,10 +5,10 @@ from datetime import datetime
 from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1.resources_pb2 import MessageRef
+from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.model import PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.pix import receiving, sending
-from lastro_payments.domain.pix.operations import SpiOperation
 from lastro_payments.domain.rules import PaymentRules
 
 

@@ -8,12 +8,11 @@ from lastro.payments import states
 from lastro.payments.errors import NotCancellable, PixLimitExceeded, ResolutionNotFound, SameAccount
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain import outbound
+from lastro_payments.domain import limits, outbound
+from lastro_payments.domain.aggregates.resolution import Resolution
 from lastro_payments.domain.model import PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix import limits
-from lastro_payments.domain.pix.deadlines import run_time, send_deadline
-from lastro_payments.domain.pix.resolution import Resolution
+from lastro_payments.domain.rails.pix_deadlines import run_time, send_deadline
 from lastro_payments.domain.rules import SCHEDULE_GRACE, SCHEDULE_HORIZON, PaymentRules
 from lastro_payments.domain.screening import number_of
 from lastro_payments.domain.transitions import transition

@@ -14,10 +14,11 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT
 from lastro_payments.adapters.pix.channel import InboundMessage
 from lastro_payments.domain import verdicts
+from lastro_payments.domain.aggregates import operations
+from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.model import PaymentCommand, State
-from lastro_payments.domain.pix import operations, receiving
+from lastro_payments.domain.pix import receiving
 from lastro_payments.domain.pix.messages import RawMessage, SpiReply
-from lastro_payments.domain.pix.operations import SpiOperation
 from lastro_payments.domain.pix.receiving import IncomingOrder
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.domain.verdicts import Verdict

@@ -8,9 +8,10 @@ import structlog
 
 from lastro_payments.adapters.pix.channel import SpiChannel
 from lastro_payments.adapters.pix.outgoing import SignedMessage, compose
+from lastro_payments.domain.aggregates import operations
+from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.model import State
-from lastro_payments.domain.pix import dispatch, operations
-from lastro_payments.domain.pix.operations import SpiOperation
+from lastro_payments.domain.pix import dispatch
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.store import messages
 from lastro_payments.store.payment_log import PaymentLog, internal_command, readers, unique_cause

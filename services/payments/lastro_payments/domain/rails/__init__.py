@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain.boleto.rail import BoletoRail
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix.rail import PixRail
-from lastro_payments.domain.rail import Rail
+from lastro_payments.domain.rails.base import Rail
+from lastro_payments.domain.rails.boleto import BoletoRail
+from lastro_payments.domain.rails.pix import PixRail
 
 RAILS: Mapping[pb.Rail.ValueType, Rail] = {pb.RAIL_PIX: PixRail(), pb.RAIL_BOLETO: BoletoRail()}
 

@@ -5,11 +5,12 @@ from datetime import datetime
 from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
+from lastro_payments.domain import limits
 from lastro_payments.domain.model import PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix import deadlines, limits
 from lastro_payments.domain.queues import ANSWERS, ON_US_ROUTE, ORDERS, SPI_ROUTE, Queue, Wait
-from lastro_payments.domain.rail import Rail
+from lastro_payments.domain.rails import pix_deadlines
+from lastro_payments.domain.rails.base import Rail
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.domain.screening import Customer
 
@@ -30,26 +31,26 @@ class PixRail(Rail):
         route = ON_US_ROUTE if payment.on_us else SPI_ROUTE
         match payment.state:
             case states.SCHEDULED:
-                return Wait(route.waiting, deadlines.run_time(payment))
+                return Wait(route.waiting, pix_deadlines.run_time(payment))
             case states.VALIDATED if payment.is_scheduled:
-                return Wait(route.holding, deadlines.send_deadline(payment, rules))
+                return Wait(route.holding, pix_deadlines.send_deadline(payment, rules))
             case states.VALIDATED:
                 queue = Queue.LEDGER if sending_queue is Queue.PRIMARY_ORDERS else Queue.NONE
-                return Wait(queue, deadlines.send_deadline(payment, rules))
+                return Wait(queue, pix_deadlines.send_deadline(payment, rules))
             case states.RESERVED:
-                return Wait(sending_queue, deadlines.send_deadline(payment, rules))
+                return Wait(sending_queue, pix_deadlines.send_deadline(payment, rules))
             case states.RECEIVED:
                 return Wait(sending_queue)
             case states.SENT | states.ACCEPTED:
-                return Wait(repeat_queue, deadlines.verdict_deadline(payment, rules))
+                return Wait(repeat_queue, pix_deadlines.verdict_deadline(payment, rules))
             case states.BLOCKED:
-                return Wait(repeat_queue, deadlines.block_deadline(payment))
+                return Wait(repeat_queue, pix_deadlines.block_deadline(payment))
         if states.is_at_rest(payment.direction, payment.state) and not payment.owes_answer:
             return None
         return Wait(repeat_queue)
 
     def window_close_time(self, payment: Payment, rules: PaymentRules) -> datetime:
-        return deadlines.settlement_deadline(payment, rules)
+        return pix_deadlines.settlement_deadline(payment, rules)
 
     def free_after_failure(
         self, unit: PaymentsUnitOfWork, payment: Payment, rules: PaymentRules

@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 from lastro.brasilia import BRASILIA
 from lastro.payments.errors import PixLimitExceeded
 from lastro.payments.v1 import facts_pb2 as facts
+from lastro_payments.domain.aggregates.allowance import Allowance
 from lastro_payments.domain.model import PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment
-from lastro_payments.domain.pix.allowance import Allowance
 from lastro_payments.domain.rules import LIMIT_RAISE_DELAY, PaymentRules
 
 _NIGHT_END_HOUR = 6

@@ -6,7 +6,7 @@ from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain.model import PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.queues import Queue, Wait
-from lastro_payments.domain.rail import Rail
+from lastro_payments.domain.rails.base import Rail
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.domain.screening import Customer
 
