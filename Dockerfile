@@ -1,6 +1,7 @@
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
+COPY protos protos
 COPY libs libs
 COPY services services
 COPY apps apps

@@ -6,7 +6,7 @@ BIN := .venv/bin
 # Each worker runs whole banks, so more workers than cores only slow each other down.
 WORKERS ?= --numprocesses 2 --dist loadgroup
 
-.PHONY: install demo test test-slow check k8s-check format protos constraints
+.PHONY: install demo client test test-slow check k8s-check format protos constraints
 
 install: .venv/installed
 
@@ -17,6 +17,10 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/lastro demo
+
+client:
+	rm -f dist/lastro_client-*.whl
+	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist ./client
 
 test: install
 	$(BIN)/pytest $(WORKERS) -m 'not slow'

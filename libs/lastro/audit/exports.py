@@ -10,6 +10,7 @@ from lastro.audit.v1.audit_pb2 import ExportAccountResponse
 from lastro.audit.verifier import Progress, verify_bundle
 from lastro.client.modes import Async
 from lastro.errors import InvalidRequest
+from lastro.extras import needs_extra
 from lastro.ids import partition_of
 
 BATCH_FACTS = 100_000
@@ -68,7 +69,8 @@ async def export_parquet(
     bank: HasAudit, path: Path, reason: str, progress: Progress = lambda *_: None
 ) -> tuple[int, int]:
     """Bring a folder up to date. Returns how many facts were added, and how many it now has."""
-    from lastro.audit.parquet import open_folder  # pyarrow is slow to load.
+    with needs_extra("parquet"):  # Only now, since pyarrow is slow to load.
+        from lastro.audit.parquet import open_folder
 
     with open_folder(path) as folder:
         had, cursor, done = folder.state.fact_count, folder.state.cursor, 0

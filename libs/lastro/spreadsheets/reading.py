@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lastro.errors import InvalidRequest
+from lastro.extras import needs_extra
 from lastro.spreadsheets import csv_files, summaries
 from lastro.spreadsheets.amounts import Amounts
 from lastro.spreadsheets.cells import means_empty
@@ -60,7 +61,8 @@ def read_rows(
                     "save it as .xlsx with no password, or as CSV"
                 )
             if start.startswith(_ZIP_SIGNATURE):
-                from lastro.spreadsheets import workbooks  # Its library is slow to load.
+                with needs_extra("xlsx"):  # Only now, since openpyxl is slow to load.
+                    from lastro.spreadsheets import workbooks
 
                 option = f"{option_prefix}sheet"
                 table = workbooks.open_table(file, path, reader.lacking, sheet, option, warn)
