@@ -93,10 +93,12 @@ def _spellings(text: str) -> Iterator[str]:
     """
     yield re.sub("[\r\n\t\u200b\ufeff]", "", text).strip()
     pieces = re.split(r"(\s+)", pasted.visible(text).strip())
+    # Words are at even places, and the gaps between them at odd ones.
     gaps = {place: _gap_spellings(pieces[place]) for place in range(1, len(pieces), 2)}
     yield " ".join(pieces[::2])
     doubtful = [place for place in gaps if pieces[place] != " "] or list(gaps)
     likeliest = [gaps[place][0] if place in gaps else piece for place, piece in enumerate(pieces)]
+    # Then with one gap spelt otherwise, then with two, and so on.
     for count in range(len(doubtful) + 1):
         for places in combinations(doubtful, count):
             for others in product(*(gaps[place][1:] for place in places)):
@@ -232,7 +234,7 @@ def _split_bytes(text: str) -> dict[str, str]:
 
 
 def _template(top: dict[str, str], first: int, last: int) -> str:
-    """Pix's, among those that a code may carry for other schemes."""
+    """The field for Pix among those numbered `first` to `last`. Other schemes use them too."""
     for number, value in top.items():
         if first <= int(number) <= last and value.lower().startswith(_field("00", _SCHEME)):
             return value

@@ -39,10 +39,10 @@ class ListedEntry(NamedTuple):
 def write(entries: Iterable[ListedEntry], file: IO[bytes]) -> tuple[str, int]:
     """The file's hash, and the number of entries."""
     lines = (
-        f"{e.operation_id},{e.end_to_end_id},{'CRDT' if e.credit else 'DBIT'},"
-        f"{fields.write_amount(e.amount_cents)},{fields.write_time(e.settle_time)},"
-        f"{e.debtor_ispb},{e.creditor_ispb}\n"
-        for e in entries
+        f"{entry.operation_id},{entry.end_to_end_id},{'CRDT' if entry.credit else 'DBIT'},"
+        f"{fields.write_amount(entry.amount_cents)},{fields.write_time(entry.settle_time)},"
+        f"{entry.debtor_ispb},{entry.creditor_ispb}\n"
+        for entry in entries
     )
     count = 0
     with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as compressed:

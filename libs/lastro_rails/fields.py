@@ -8,6 +8,8 @@ from lastro_rails.errors import Malformed
 
 
 class TextFormat:
+    """A pattern that the whole of a value must match."""
+
     def __init__(self, pattern: str) -> None:
         self.matches = re.compile(pattern).fullmatch
         self._pattern = pattern

@@ -1,6 +1,7 @@
 """LPI0001 and LPI0003: money between a bank's reserve account and its Conta PI.
 
-They go to the STR, not to the SPI. The real carrier is an MQ; `LpiPort` is what one must offer.
+They go to the STR, the central bank's system for reserves, and not to the SPI. In production they
+travel over a message queue, whose adapter must implement `LpiPort`.
 """
 
 import ssl
@@ -58,15 +59,17 @@ class LiquidityTransfer(Struct, frozen=True):
     @classmethod
     def from_xml(cls, raw: bytes) -> Self:
         message = _message(raw, ("LPI0001", "LPI0003"))
-        f = _FIELDS(message)
-        if (day := fields.read_optional_date(f["day"], "DtMovto")) is None:
+        values = _FIELDS(message)
+        if (day := fields.read_optional_date(values["day"], "DtMovto")) is None:
             raise Malformed("DtMovto is missing")
         inward = etree.QName(message).localname == "LPI0001"
-        return cls(f["control"], f["ispb"], fields.read_amount(f["amount"]), inward, day)
+        return cls(
+            values["control"], values["ispb"], fields.read_amount(values["amount"]), inward, day
+        )
 
 
 class LiquidityAnswer(Struct, frozen=True):
-    """An R1. The STR settles or rejects at once; it never queues."""
+    """An LPI0001R1 or an LPI0003R1. The STR settles or rejects at once; it never queues."""
 
     str_number: str
     """Names the movement in the Conta PI's entries."""
@@ -89,11 +92,11 @@ class LiquidityAnswer(Struct, frozen=True):
 
     @classmethod
     def from_xml(cls, raw: bytes, transfer: LiquidityTransfer) -> Self:
-        f = _FIELDS(_message(raw, (f"{transfer.code}R1",)))
-        if f["control"] != transfer.control_number:
+        values = _FIELDS(_message(raw, (f"{transfer.code}R1",)))
+        if values["control"] != transfer.control_number:
             raise Malformed("the STR answered about another transfer")
-        time = fields.read_time(f"{f['time']}-03:00", "DtHrSit")
-        return cls(f["str_number"], f["situation"], time)
+        time = fields.read_time(f"{values['time']}-03:00", "DtHrSit")
+        return cls(values["str_number"], values["situation"], time)
 
 
 class LpiPort(Protocol):
@@ -115,19 +118,25 @@ class HttpLpi(http.Endpoint):
             return LiquidityAnswer.from_xml(await http.content(response), transfer)
 
 
-def _document(t: LiquidityTransfer, code: str, sender: str, recipient: str, content: str) -> bytes:
-    who = "IF" if t.to_conta_pi else "PSPI"
-    sequence = int(t.control_number, 36) % 10**7
+def _document(
+    transfer: LiquidityTransfer, code: str, sender: str, recipient: str, content: str
+) -> bytes:
+    who = "IF" if transfer.to_conta_pi else "PSPI"
+    sequence = int(transfer.control_number, 36) % 10**7
     head = (
         tag("IdentdEmissor", sender)
         + tag("IdentdDestinatario", recipient)
         + tag("DomSist", "SPB01")
-        + tag("NUOp", f"{t.ispb}{t.day:%Y%m%d}{sequence:07}")
+        + tag("NUOp", f"{transfer.ispb}{transfer.day:%Y%m%d}{sequence:07}")
     )
-    named = tag("CodMsg", code) + tag(f"NumCtrl{who}", t.control_number) + tag(f"ISPB{who}", t.ispb)
-    message = tag(f"SISMSG/{code}", named + content + tag("DtMovto", t.day.isoformat()))
+    named = (
+        tag("CodMsg", code)
+        + tag(f"NumCtrl{who}", transfer.control_number)
+        + tag(f"ISPB{who}", transfer.ispb)
+    )
+    message = tag(f"SISMSG/{code}", named + content + tag("DtMovto", transfer.day.isoformat()))
     return (
-        f'{safe_xml.DECLARATION}<DOC xmlns="http://www.bcb.gov.br/SPB/{t.code}.xsd">'
+        f'{safe_xml.DECLARATION}<DOC xmlns="http://www.bcb.gov.br/SPB/{transfer.code}.xsd">'
         f"{tag('BCMSG', head)}{message}</DOC>"
     ).encode()
 

@@ -1,13 +1,14 @@
-"""XML from outside, read within limits; and text made safe to go into XML."""
+"""Reads XML from outside within limits, and makes text safe to go into XML."""
 
 import re
 import secrets
 import zlib
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import TypeAlias
 
 from lxml import etree
+from lxml.builder import ElementMaker
 
 from lastro_rails.errors import Malformed
 from lastro_rails.unconfirmed import (
@@ -28,21 +29,21 @@ _PARSER = etree.XMLParser(
     remove_pis=True,
     collect_ids=False,
 )
+# These patterns read no value. They only turn away, before parsing, what would be costly to parse.
 _DTD = re.compile(rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->)*+<!DOCTYPE", re.DOTALL)
 # Canonicalization takes time with the square of an element's attributes.
-_CROWDED = re.compile(
+_TOO_MANY_ATTRIBUTES = re.compile(
     rb"""<[^\s<>]++(?:\s++[^\s<>=]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+')){%d}"""
     % (MAX_XML_ATTRIBUTES + 1)
 )
 _MANY_EQUALS = b"=" * (MAX_XML_ATTRIBUTES + 1)
-_NOT_MARKUP = bytes(range(256)).translate(None, b"<=")
+_ALL_BUT_MARKUP = bytes(range(256)).translate(None, b"<=")
 _TOO_DEEP = etree.XPath(f"boolean({'/*' * (MAX_XML_DEPTH + 1)})")
 _SPECIAL = re.compile("[&<>\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#xD;"}
-_SEPARATOR = secrets.token_hex(12)
-_MARK = secrets.token_hex(12)
-_SPLIT_AT_TEXT = re.compile(">([^<]+)<").split
-_MAX_TRANSACTION_LENGTH = 4096
+# What divides the values that one query returns. They are secret, so no value contains them.
+_SEPARATOR, _TRANSACTION_END = secrets.token_hex(8), secrets.token_hex(8)
+_XSL = "http://www.w3.org/1999/XSL/Transform"
 
 
 def parse(raw: bytes) -> Element:
@@ -50,7 +51,7 @@ def parse(raw: bytes) -> Element:
         raise Malformed(f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
     if _DTD.match(raw):
         raise Malformed("the message has a DTD, which is not allowed")
-    if _MANY_EQUALS in raw.translate(None, _NOT_MARKUP) and _CROWDED.search(raw):
+    if _has_too_many_attributes(raw):
         raise Malformed(f"an element has more than {MAX_XML_ATTRIBUTES} attributes")
     try:
         root = etree.fromstring(raw, _PARSER)
@@ -62,6 +63,12 @@ def parse(raw: bytes) -> Element:
     if root is None or _TOO_DEEP(root):
         raise Malformed(f"the message is nested more than {MAX_XML_DEPTH} elements deep")
     return root
+
+
+def _has_too_many_attributes(raw: bytes) -> bool:
+    # The exact search is slow, so it runs only if that many `=` follow one `<`.
+    is_possible = _MANY_EQUALS in raw.translate(None, _ALL_BUT_MARKUP)
+    return is_possible and _TOO_MANY_ATTRIBUTES.search(raw) is not None
 
 
 def gunzip(compressed: bytes) -> bytes:
@@ -109,13 +116,10 @@ class Fields:
     def __call__(self, element: Element) -> dict[str, str]:
         if (query := self._by_tag.get(element.tag)) is None:
             query = self._by_tag[element.tag] = self._compile(etree.QName(element).namespace)
-        # The separator is secret, so no value contains it.
         return dict(zip(self._paths, str(query(element)).split(_SEPARATOR), strict=True))
 
     def _compile(self, namespace: str | None) -> etree.XPath:
-        paths = list(self._paths.values())
-        if namespace:
-            paths = [re.sub(r"(?<![\w@'])(?=[A-Z])", "n:", path) for path in paths]
+        paths = (_qualify(path, namespace) for path in self._paths.values())
         joined = f",'{_SEPARATOR}',".join(paths)
         return etree.XPath(
             f"concat({joined},'')",
@@ -125,37 +129,44 @@ class Fields:
         )
 
 
-class TransactionFields(Fields):
-    """For elements that come by the thousand in a few shapes, and paths without predicates.
+class TransactionFields:
+    """As `Fields`, for each child named `transaction` of an element.
 
-    XPath runs once for each shape, on a copy whose texts are their own numbers.
+    One XSLT pass reads all the transactions of a message, which is faster than a query for each.
     """
 
-    def __init__(self, **paths: str) -> None:
-        super().__init__(**paths)
-        self._plan = lru_cache(maxsize=256)(self._make_plan)
+    def __init__(self, transaction: str, /, **paths: str) -> None:
+        self._transaction = transaction
+        self._paths = paths
+        self._by_tag: dict[object, etree.XSLT] = {}
 
-    def __call__(self, element: Element) -> dict[str, str]:
-        xml = etree.tostring(element, encoding="unicode", with_tail=False)
-        if "&" in xml or len(xml) > _MAX_TRANSACTION_LENGTH:
-            return super().__call__(element)
-        pieces = _SPLIT_AT_TEXT(xml)
-        if (plan := self._plan(tuple(pieces[::2]))) is None:
-            return super().__call__(element)
-        constants, places = plan
-        return constants | {name: pieces[place] for name, place in places}
+    def __call__(self, parent: Element) -> list[dict[str, str]]:
+        if (transform := self._by_tag.get(parent.tag)) is None:
+            transform = self._by_tag[parent.tag] = self._compile(etree.QName(parent).namespace)
+        *transactions, _ = str(transform(parent)).split(_TRANSACTION_END)
+        return [
+            dict(zip(self._paths, transaction.split(_SEPARATOR), strict=True))
+            for transaction in transactions
+        ]
 
-    def _make_plan(
-        self, markup: tuple[str, ...]
-    ) -> tuple[dict[str, str], list[tuple[str, int]]] | None:
-        numbered = markup[0] + "".join(
-            f">{_MARK}{2 * n + 1}<{piece}" for n, piece in enumerate(markup[1:])
+    def _compile(self, namespace: str | None) -> etree.XSLT:
+        xsl = ElementMaker(namespace=_XSL, nsmap={"n": namespace} if namespace else None)
+        each_transaction = xsl("for-each", select=_qualify(self._transaction, namespace))
+        for path in self._paths.values():
+            each_transaction.append(xsl("value-of", select=_qualify(path, namespace)))
+            each_transaction[-1].tail = _SEPARATOR
+        each_transaction[-1].tail = _TRANSACTION_END
+        stylesheet = xsl.stylesheet(
+            xsl.output(method="text", encoding="UTF-8"),
+            xsl.template(each_transaction, match="/*"),
+            version="1.0",
         )
-        found = super().__call__(etree.fromstring(numbered))
-        places = [(name, text.split(_MARK)[1:]) for name, text in found.items()]
-        if any(len(numbers) > 1 for _, numbers in places):
-            return None
-        return found, [(name, int(numbers[0])) for name, numbers in places if numbers]
+        return etree.XSLT(stylesheet, regexp=False, access_control=etree.XSLTAccessControl.DENY_ALL)
+
+
+def _qualify(path: str, namespace: str | None) -> str:
+    """`A/B[C='D']/@E` as `n:A/n:B[n:C='D']/@E`. Every element's name starts with a capital."""
+    return re.sub(r"(?<![\w@'])(?=[A-Z])", "n:", path) if namespace else path
 
 
 def children(element: Element, name: str) -> Iterator[Element]:

@@ -1,6 +1,7 @@
 """XML signatures as the SPI and the DICT use them: exclusive c14n, SHA-256 and RSA.
 
-We write canonical XML in the first place, so signing hashes strings and parses nothing.
+Messages are written in canonical form (c14n), so signing hashes strings and parses nothing.
+Verifying works on the tree that lxml parsed, which is the same tree that is then read.
 """
 
 import hashlib
@@ -137,6 +138,6 @@ def _digest(element: Element) -> bytes:
 
 
 def _remove(signature: Element) -> None:
-    """The text after the element was signed, so it stays."""
+    """Leaves the text that follows the element, since the signature covers that text."""
     if (parent := signature.getparent()) is not None:
         etree.strip_elements(parent, f"{{{XMLDSIG}}}Signature", with_tail=False)

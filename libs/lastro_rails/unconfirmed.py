@@ -1,6 +1,6 @@
-"""Every choice made where the central bank's own word could not be found.
+"""Every value that was chosen because no document of the central bank could be found to state it.
 
-docs/spi.md lists each name here. Check them all in homologation.
+docs/spi.md lists each name here. Check them all in the central bank's test environment.
 """
 
 MAX_MESSAGE_BYTES = 4 * 2**20

@@ -97,7 +97,7 @@ async def test_the_largest_frame_is_read_and_one_byte_more_is_refused_on_its_len
 @given(requests, st.booleans())
 def test_a_request_reads_back_as_it_was_written(request_, repeat):
     read = Request.decode(request_.encode(NOW, repeat=repeat))
-    assert (replace(read, type=""), read.match) == (request_, request_.match)
+    assert (replace(read, type=""), read.match_key) == (request_, request_.match_key)
     assert read.type.endswith("1") == repeat
 
 

@@ -67,15 +67,16 @@ def test_a_document_with_any_element_wrong_is_read_or_refused(body, signer):
 
 def test_the_quick_reader_of_transactions_agrees_with_xpath(signer):
     paths = {"id": "PmtId", "name": "Dbtr/Nm", "currency": "IntrBkSttlmAmt/@Ccy", "none": "Tax"}
-    quick, plain = safe_xml.TransactionFields(**paths), safe_xml.Fields(**paths)
+    quick, plain = safe_xml.TransactionFields("CdtTrfTxInf", **paths), safe_xml.Fields(**paths)
     debtor = replace(TRANSFER.debtor, name="João")
     raw = spi.write(spi.PaymentOrder([replace(TRANSFER, debtor=debtor)]), HEADER, signer)
     odd = [
-        raw.replace(b"<Nm>", b"<Nm>" + text) for text in (b"a<b>c</b>", b"<![CDATA[ >]]>", b"\n")
+        raw.replace(b"<Nm>", b"<Nm>" + text)
+        for text in (b"a<b>c</b>", b"<![CDATA[ >]]>", b"\n", b"&lt;&amp;&#xD;")
     ]
     for each in (*variants(raw), *odd, raw.replace(b"><", b">\n <"), raw.replace(b"BRL", b"a>b")):
-        for element in safe_xml.parse(each).iter("{*}CdtTrfTxInf"):
-            assert quick(element) == plain(element)
+        for order in safe_xml.parse(each).iter("{*}FIToFICstmrCdtTrf"):
+            assert quick(order) == [*map(plain, safe_xml.children(order, "CdtTrfTxInf"))]
 
 
 def test_no_wrong_element_of_a_header_or_signature_passes(signer, certificates):

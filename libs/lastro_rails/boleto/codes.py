@@ -22,6 +22,7 @@ _SEPARATORS = re.compile("[ .-]")
 _PRINTED_LINE = re.compile(r"[0-9]{5}\.[0-9]{5} ?[0-9]{5}\.")
 # A slip prints the bank's code and its check digit just before the line, which repeats the code.
 _BANK_HEADING = re.compile(r"^\|? ?([0-9]{3})-[0-9Xx][ |]+(?=\1[0-9]{2}\.)")
+# Each digit, to the sum of the digits of its double.
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 _SEGMENTS = {
     "1": "city",
@@ -58,8 +59,10 @@ class Boleto(Struct, frozen=True):
         code = self.barcode
         if self.utility:
             return int(code[4:15]) if code[2] in "68" else 0
-        # With no factor, an amount too large for ten digits takes its place.
-        return int(code[9:19] if self._factor else code[5:19]) if code[3] == _REAL else 0
+        if code[3] != _REAL:
+            return 0
+        # With no due factor, an amount too large for ten digits takes the factor's place.
+        return int(code[9:19] if self._factor else code[5:19])
 
     @property
     def card_bill(self) -> bool:
@@ -76,8 +79,10 @@ class Boleto(Struct, frozen=True):
         if self.utility:
             check = _utility_check(code)
             return " ".join(f"{block}-{check(block)}" for block in _cut(code, 11))
-        fields = (f + _modulo_10(f) for f in (code[:4] + code[19:24], code[24:34], code[34:]))
-        return " ".join((*(f"{f[:5]}.{f[5:]}" for f in fields), code[4], code[5:19]))
+        fields = code[:4] + code[19:24], code[24:34], code[34:]
+        checked = (field + _modulo_10(field) for field in fields)
+        dotted = (f"{field[:5]}.{field[5:]}" for field in checked)
+        return " ".join((*dotted, code[4], code[5:19]))
 
     @property
     def _factor(self) -> int:
@@ -116,7 +121,8 @@ def _whole_line(digits: str) -> str:
     if not _FIELD_5 <= len(digits) < _BANK_LINE_DIGITS:
         return digits
     # Zeros after part of an amount or of a factor would make another, which may pass the check.
-    if digits[_AMOUNT if len(digits) > _AMOUNT else _FIELD_5 :].strip("0"):
+    unfinished = digits[_AMOUNT:] if len(digits) > _AMOUNT else digits[_FIELD_5:]
+    if unfinished.strip("0"):
         raise Malformed(
             f"a boleto's line has {_BANK_LINE_DIGITS} digits, and its barcode {_BARCODE_DIGITS}; "
             f"this has {len(digits)}, and only a line with no amount may be short"
@@ -179,8 +185,12 @@ def _bank_check(digits: str) -> str:
 
 
 def _modulo_10(digits: str) -> str:
-    return str(-sum(map(int, digits[::-2].translate(_DOUBLED) + digits[-2::-2])) % 10)
+    """Luhn's check digit: from the right, every other digit is doubled."""
+    doubled, others = digits[::-2].translate(_DOUBLED), digits[-2::-2]
+    return str(-sum(map(int, doubled + others)) % 10)
 
 
 def _modulo_11(digits: str) -> str:
-    return str(-sum(map(mul, map(int, reversed(digits)), cycle(range(2, 10)))) % 11 % 10)
+    """From the right, the weights run from 2 to 9 and start again. A result of 10 is written 0."""
+    total = sum(map(mul, map(int, reversed(digits)), cycle(range(2, 10))))
+    return str(-total % 11 % 10)

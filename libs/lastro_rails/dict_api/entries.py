@@ -75,11 +75,11 @@ _ENTRY = Fields(
 
 
 def read_entry(document: Element) -> KeyEntry:
-    f = _ENTRY(only_child(document, "Entry"))
-    key, opened, created = f.pop("key"), f.pop("opened"), f.pop("created")
+    values = _ENTRY(only_child(document, "Entry"))
+    key, opened, created = values.pop("key"), values.pop("opened"), values.pop("created")
     return KeyEntry(
         key,
-        Party(**f),
+        Party(**values),
         read_time(opened, "OpeningDate"),
         read_optional_time(created, "CreationDate"),
     )

@@ -17,7 +17,8 @@ _LAYOUT |= {str(element): default_ascii["h"] for element in range(129, 193)}
 # Latin-1 gives every byte a character, so binary data in one element cannot spoil the others.
 _SPEC = {element: layout | {"data_enc": "latin-1"} for element, layout in _LAYOUT.items()}
 _SPACE_PADDED = frozenset(("2", "11", "37", "63"))
-_SHAPES = {
+# The element "t" is the message type.
+_FORMATS = {
     element: re.compile(shape)
     for element, shape in {
         "t": "[0-9]{4}",
@@ -52,7 +53,7 @@ class DataElements:
             self._undecodable = error.field
             self._values = error.doc_dec
 
-    def require_whole(self) -> None:
+    def require_decoded(self) -> None:
         if self._undecodable:
             raise Malformed(f"element {self._undecodable} cannot be decoded")
 
@@ -66,7 +67,7 @@ class DataElements:
         return value
 
     def get(self, element: str) -> str:
-        value, shape = self._values.get(element, ""), _SHAPES.get(element)
+        value, shape = self._values.get(element, ""), _FORMATS.get(element)
         if element in _SPACE_PADDED:
             value = value.strip(" ")
         if value and shape and not shape.fullmatch(value):
@@ -79,6 +80,11 @@ class DataElements:
             return self.get(element)
         except Malformed:
             return ""
+
+
+def padded(text: str, width: int) -> str:
+    """For an element of fixed width. Empty text stays empty, so that `pack` leaves it out."""
+    return text.ljust(width) if text else ""
 
 
 def pack(values: Mapping[str, str]) -> bytes:

@@ -9,8 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lastro_rails.errors import Malformed
-from lastro_rails.iso8583.elements import REAL, DataElements, pack
-from lastro_rails.iso8583.responses import Balances, Code, Response, response_type, trace_number
+from lastro_rails.iso8583.elements import REAL, DataElements, pack, padded
+from lastro_rails.iso8583.responses import (
+    Balances,
+    Code,
+    Response,
+    is_response,
+    response_type,
+    trace_number,
+)
 
 _ECHO_TEST = "301"
 _SIGN_ON = "001"
@@ -36,7 +43,7 @@ class Kind(StrEnum):
 
 
 # The message type without its repeat digit, and the transaction type of the processing code.
-_WRITTEN = {
+_TYPE_OF_KIND = {
     Kind.AUTHORIZATION: ("010", "00"),
     Kind.AUTHORIZATION_ADVICE: ("012", "00"),
     Kind.VERIFICATION: ("010", "00"),
@@ -47,7 +54,7 @@ _WRITTEN = {
     Kind.ECHO: ("080", ""),
     Kind.NETWORK_MANAGEMENT: ("080", ""),
 }
-_READ = {
+_KIND_OF_TYPE = {
     ("010", "00"): Kind.AUTHORIZATION,
     ("010", "30"): Kind.BALANCE_INQUIRY,
     ("010", "31"): Kind.BALANCE_INQUIRY,
@@ -106,18 +113,18 @@ class Request(Struct, frozen=True, kw_only=True):
         return f"{self.retrieval_reference}-{self.original_trace_number or self.trace_number}"
 
     @property
-    def match(self) -> tuple[str, str, str]:
-        """What its response starts with."""
-        answer_type = response_type(self.type or _WRITTEN[self.kind][0])
+    def match_key(self) -> tuple[str, str, str]:
+        """The `match_key` of its response."""
+        answer_type = response_type(self.type or _TYPE_OF_KIND[self.kind][0])
         return answer_type, self.retrieval_reference, self.trace_number
 
     def answer(
         self, code: Code, approval_code: str = "", balances: Balances | None = None
     ) -> Response:
-        return Response(*self.match, code, approval_code, balances)
+        return Response(*self.match_key, code, approval_code, balances)
 
     def encode(self, now: datetime, *, repeat: bool = False) -> bytes:
-        stem, transaction = _WRITTEN[self.kind]
+        stem, transaction = _TYPE_OF_KIND[self.kind]
         values = {
             "t": f"{stem}{repeat:d}",
             "7": _transmission_time(int(now.timestamp())),
@@ -134,8 +141,8 @@ class Request(Struct, frozen=True, kw_only=True):
             "4": f"{self.amount_cents:012}",
             "14": self.expiry,
             "18": self.merchant_category,
-            "37": self.retrieval_reference and f"{self.retrieval_reference:12}",
-            "43": name and f"{name:40.40}",
+            "37": padded(self.retrieval_reference, 12),
+            "43": padded(name[:40], 40),
             "48": self.security_code,
             "49": REAL,
             "63": "" if self.final else "P",
@@ -156,10 +163,10 @@ class Request(Struct, frozen=True, kw_only=True):
     def read(cls, elements: DataElements) -> "Request":
         """Raises `Unacceptable` with an answer, or `Malformed` for a response, which gets none."""
         message_type = elements.get_if_valid("t")
-        if message_type and int(message_type[2]) % 2:
+        if message_type and is_response(message_type):
             raise Malformed("a response arrived where a request was expected")
         try:
-            elements.require_whole()
+            elements.require_decoded()
             elements.require("11")
             return _read(elements, elements.require("t"))
         except Malformed as error:
@@ -188,14 +195,14 @@ def _read(elements: DataElements, message_type: str) -> Request:
     stem, is_from_acquirer = message_type[:3], message_type[3] in "01"
     if stem in ("080", "082"):
         return _read_management(elements, message_type)
-    kind = _READ.get((stem, elements.get("3")[:2]))
+    kind = _KIND_OF_TYPE.get((stem, elements.get("3")[:2]))
     if kind is None or not is_from_acquirer:
         raise _NotInProfile("this message type and processing code are not in the profile")
     if kind is Kind.AUTHORIZATION and not int(elements.require("4")):
         kind = Kind.VERIFICATION
 
     # An odd name or code is no reason to turn down what has already happened.
-    detail = elements.get if stem == "010" else elements.get_if_valid
+    read_detail = elements.get if stem == "010" else elements.get_if_valid
     name = _UNPRINTABLE.sub(" ", elements.get("43"))
     number = elements.require("2")
     request = Request(
@@ -204,10 +211,10 @@ def _read(elements: DataElements, message_type: str) -> Request:
         trace_number=trace_number(elements),
         retrieval_reference=elements.require("37"),
         number=number,
-        expiry=detail("14"),
-        security_code=detail("48"),
+        expiry=read_detail("14"),
+        security_code=read_detail("48"),
         merchant_name=" ".join(name.replace(number, " ").split()),
-        merchant_category=detail("18"),
+        merchant_category=read_detail("18"),
         final=elements.get_if_valid("63").upper() != "P",
     )
     match kind:

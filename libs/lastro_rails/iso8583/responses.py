@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lastro_rails.iso8583.elements import REAL, DataElements, pack
+from lastro_rails.iso8583.elements import REAL, DataElements, pack, padded
 
 MAX_CENTS = 10**12 - 1
 _ECHOED = (
@@ -38,7 +38,7 @@ class Balances(NamedTuple):
 
 
 class Response(Struct, frozen=True):
-    """Its first three fields match it to its request. It holds no card number."""
+    """It holds no card number."""
 
     type: str
     retrieval_reference: str
@@ -47,6 +47,11 @@ class Response(Struct, frozen=True):
     approval_code: str = ""
     balances: Balances | None = None
 
+    @property
+    def match_key(self) -> tuple[str, str, str]:
+        """What pairs it with its request, among the many in flight on a connection."""
+        return self.type, self.retrieval_reference, self.trace_number
+
     def encode(self, request: DataElements | None = None) -> bytes:
         """With the elements of `request` that its sender expects back."""
         amounts = enumerate(self.balances or (), start=1)
@@ -54,7 +59,7 @@ class Response(Struct, frozen=True):
             {
                 "t": self.type,
                 "11": self.trace_number,
-                "37": self.retrieval_reference and f"{self.retrieval_reference:12}",
+                "37": padded(self.retrieval_reference, 12),
                 "38": self.approval_code,
                 "39": self.code,
                 "54": "".join(_additional_amount(*amount) for amount in amounts),
@@ -66,16 +71,28 @@ class Response(Struct, frozen=True):
     def decode(cls, message: bytes) -> "Response":
         elements, balances = DataElements(message), None
         if amounts := elements.get("54").replace("C", "+").replace("D", "-"):
+            # Each amount takes 20 characters, of which the last 13 are its sign and its cents.
             balances = Balances(int(amounts[7:20]), int(amounts[27:40]))
-        elements.require_whole()
-        match = elements.require("t"), elements.get_if_valid("37"), trace_number(elements)
-        return cls(*match, elements.require("39"), elements.get("38"), balances)
+        elements.require_decoded()
+        return cls(
+            type=elements.require("t"),
+            retrieval_reference=elements.get_if_valid("37"),
+            trace_number=trace_number(elements),
+            code=elements.require("39"),
+            approval_code=elements.get("38"),
+            balances=balances,
+        )
 
 
 def trace_number(elements: DataElements) -> str:
     """Six digits, or empty if the message has none that can be read."""
     digits = elements.get_if_valid("11")
-    return digits and digits.zfill(6)
+    return digits.zfill(6) if digits else ""
+
+
+def is_response(message_type: str) -> bool:
+    """A type's third digit is even in a request, and the next odd one in its response."""
+    return int(message_type[2]) % 2 == 1
 
 
 def response_type(request_type: str) -> str:

@@ -1,4 +1,4 @@
-"""The SPI's messages, as values.
+"""The ISO 20022 messages of the SPI, the central bank's system that settles Pix, as values.
 
 raw = spi.write(spi.PaymentOrder(transfers), spi.Header.new(ispb, now), signer)
 

@@ -106,11 +106,16 @@ def _open(raw: bytes) -> tuple[Header, str, Element, Element]:
     if definition not in CATALOGUE:
         raise UnknownDefinition(definition)
     head, document = only_child(root, "AppHdr"), only_child(root, "Document")
-    f = _HEADER(head)
-    if len(root) != 2 or f["definition"] != definition:
+    values = _HEADER(head)
+    if len(root) != 2 or values["definition"] != definition:
         raise Malformed("the Envelope has extra elements, or MsgDefIdr is not its namespace's")
-    created = read_time(f["create_time"], "CreDt")
-    return Header(f["message_id"], f["sender"], f["recipient"], created), definition, head, document
+    created = read_time(values["create_time"], "CreDt")
+    return (
+        Header(values["message_id"], values["sender"], values["recipient"], created),
+        definition,
+        head,
+        document,
+    )
 
 
 def _body(definition: str, document: Element) -> Body:

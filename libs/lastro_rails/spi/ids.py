@@ -16,6 +16,7 @@ RETURN_ID = TextFormat(f"D{_TAIL}")
 OPERATION_ID = TextFormat(f"[ED]{_TAIL}")
 STR_NUMBER = TextFormat("[A-Z]{3}[0-9]{4}[01][0-9][0-3][0-9][a-zA-Z0-9]{9}")
 
+# A letter or a digit for each value of a byte.
 _ALPHANUMERIC = ((string.ascii_letters + string.digits) * 5)[:256].encode()
 
 
@@ -45,5 +46,5 @@ def time_of(operation_id: str) -> datetime:
 
 
 def _minute(moment: datetime) -> str:
-    t = moment.astimezone(UTC)
-    return f"{t.year:04}{t.month:02}{t.day:02}{t.hour:02}{t.minute:02}"
+    utc = moment.astimezone(UTC)
+    return f"{utc.year:04}{utc.month:02}{utc.day:02}{utc.hour:02}{utc.minute:02}"

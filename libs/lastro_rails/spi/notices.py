@@ -54,8 +54,8 @@ class MessageRefusal(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
-        f = _REFUSAL(root)
-        return cls(refuse_time=read_optional_time(f.pop("time"), "RjctnDtTm"), **f)
+        values = _REFUSAL(root)
+        return cls(refuse_time=read_optional_time(values.pop("time"), "RjctnDtTm"), **values)
 
 
 class SystemNotice(Body, frozen=True):

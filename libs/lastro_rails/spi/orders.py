@@ -68,7 +68,7 @@ class Party(Struct, frozen=True):
 
 
 class Cash(Struct, frozen=True):
-    """The parts of a Pix Saque or Pix Troco."""
+    """The parts of a Pix Saque (cash from a shop) or a Pix Troco (a purchase with cash back)."""
 
     agent_kind: str
     facilitator_ispb: str
@@ -94,7 +94,7 @@ class Transfer(Struct, frozen=True, kw_only=True):
     purpose: str = "IPAY"
     initiator_cnpj: str = ""
     instruction_id: str = ""
-    """The root transaction of a MED case."""
+    """In a refund for fraud (a MED case), the payment that was contested."""
     cash: Cash | None = None
 
     def __post_init__(self) -> None:
@@ -134,7 +134,7 @@ class PaymentOrder(Body, frozen=True):
     @classmethod
     def from_xml(cls, root: Element) -> Self:
         group = _GROUP(root)
-        transfers = [_read_transfer(element) for element in children(root, "CdtTrfTxInf")]
+        transfers = list(map(_read_transfer, _TRANSFERS(root), children(root, "CdtTrfTxInf")))
         check_count(group["count"], transfers)
         for level in ServiceLevel:
             if (level.value, level.priority) == (group["level"], group["priority"]):
@@ -147,23 +147,25 @@ def check_count(stated: str, transactions: Sequence[object]) -> None:
         raise Malformed("NbOfTxs is not the number of transactions")
 
 
-def _write_transfer(t: Transfer) -> str:
-    debtor, creditor = t.debtor, t.creditor
-    remittance = tag("Ustrd", escape(t.description, 140)) + (_write_cash(t.cash) if t.cash else "")
+def _write_transfer(transfer: Transfer) -> str:
+    debtor, creditor = transfer.debtor, transfer.creditor
+    remittance = tag("Ustrd", escape(transfer.description, 140)) + (
+        _write_cash(transfer.cash) if transfer.cash else ""
+    )
     return (
-        f"<CdtTrfTxInf><PmtId>{tag('InstrId', t.instruction_id)}"
-        f"<EndToEndId>{t.end_to_end_id}</EndToEndId>{tag('TxId', t.tx_id)}</PmtId>"
-        f"{amount_tag('IntrBkSttlmAmt', t.amount_cents)}"
-        f"<AccptncDtTm>{write_time(t.accept_time)}</AccptncDtTm><ChrgBr>SLEV</ChrgBr>"
-        f"{tag('MndtRltdInf/Tp/LclInstrm/Prtry', t.initiation)}"
-        f"{tag('InitgPty/Id/OrgId/Othr/Id', t.initiator_cnpj)}"
+        f"<CdtTrfTxInf><PmtId>{tag('InstrId', transfer.instruction_id)}"
+        f"<EndToEndId>{transfer.end_to_end_id}</EndToEndId>{tag('TxId', transfer.tx_id)}</PmtId>"
+        f"{amount_tag('IntrBkSttlmAmt', transfer.amount_cents)}"
+        f"<AccptncDtTm>{write_time(transfer.accept_time)}</AccptncDtTm><ChrgBr>SLEV</ChrgBr>"
+        f"{tag('MndtRltdInf/Tp/LclInstrm/Prtry', transfer.initiation)}"
+        f"{tag('InitgPty/Id/OrgId/Othr/Id', transfer.initiator_cnpj)}"
         f"<Dbtr><Nm>{escape(debtor.name, 140)}</Nm>{tag('Id/PrvtId/Othr/Id', debtor.tax_id)}</Dbtr>"
         f"<DbtrAcct>{_write_account(debtor)}</DbtrAcct>"
         f"<DbtrAgt>{tag(MEMBER, debtor.ispb)}</DbtrAgt>"
         f"<CdtrAgt>{tag(MEMBER, creditor.ispb)}</CdtrAgt>"
         f"{tag('Cdtr/Id/PrvtId/Othr/Id', creditor.tax_id)}"
-        f"<CdtrAcct>{_write_account(creditor)}{tag('Prxy/Id', escape(t.key))}</CdtrAcct>"
-        f"<Purp><Cd>{t.purpose}</Cd></Purp>{tag('RmtInf', remittance)}</CdtTrfTxInf>"
+        f"<CdtrAcct>{_write_account(creditor)}{tag('Prxy/Id', escape(transfer.key))}</CdtrAcct>"
+        f"<Purp><Cd>{transfer.purpose}</Cd></Purp>{tag('RmtInf', remittance)}</CdtTrfTxInf>"
     )
 
 
@@ -189,7 +191,8 @@ _GROUP = Fields(
     priority="GrpHdr/PmtTpInf/InstrPrty",
     level="GrpHdr/PmtTpInf/SvcLvl/Prtry",
 )
-_TRANSFER = TransactionFields(
+_TRANSFERS = TransactionFields(
+    "CdtTrfTxInf",
     instruction_id="PmtId/InstrId",
     end_to_end_id="PmtId/EndToEndId",
     tx_id="PmtId/TxId",
@@ -198,17 +201,17 @@ _TRANSFER = TransactionFields(
     accept_time="AccptncDtTm",
     initiation="MndtRltdInf/Tp/LclInstrm/Prtry",
     initiator="InitgPty/Id/OrgId/Othr/Id",
-    d_name="Dbtr/Nm",
-    d_tax_id="Dbtr/Id/PrvtId/Othr/Id",
-    d_number="DbtrAcct/Id/Othr/Id",
-    d_branch="DbtrAcct/Id/Othr/Issr",
-    d_type="DbtrAcct/Tp/Cd",
-    d_ispb=f"DbtrAgt/{MEMBER}",
-    c_ispb=f"CdtrAgt/{MEMBER}",
-    c_tax_id="Cdtr/Id/PrvtId/Othr/Id",
-    c_number="CdtrAcct/Id/Othr/Id",
-    c_branch="CdtrAcct/Id/Othr/Issr",
-    c_type="CdtrAcct/Tp/Cd",
+    debtor_name="Dbtr/Nm",
+    debtor_tax_id="Dbtr/Id/PrvtId/Othr/Id",
+    debtor_number="DbtrAcct/Id/Othr/Id",
+    debtor_branch="DbtrAcct/Id/Othr/Issr",
+    debtor_type="DbtrAcct/Tp/Cd",
+    debtor_ispb=f"DbtrAgt/{MEMBER}",
+    creditor_ispb=f"CdtrAgt/{MEMBER}",
+    creditor_tax_id="Cdtr/Id/PrvtId/Othr/Id",
+    creditor_number="CdtrAcct/Id/Othr/Id",
+    creditor_branch="CdtrAcct/Id/Othr/Issr",
+    creditor_type="CdtrAcct/Tp/Cd",
     key="CdtrAcct/Prxy/Id",
     purpose="Purp/Cd",
     description="RmtInf/Ustrd",
@@ -222,28 +225,41 @@ _CASH = Fields(
 )
 
 
-def _read_transfer(element: Element) -> Transfer:
-    f = _TRANSFER(element)
+def _read_transfer(values: dict[str, str], element: Element) -> Transfer:
     return Transfer(
-        end_to_end_id=f["end_to_end_id"],
-        amount_cents=read_amount(f["amount"], f["currency"]),
-        accept_time=read_time(f["accept_time"], "AccptncDtTm"),
+        end_to_end_id=values["end_to_end_id"],
+        amount_cents=read_amount(values["amount"], values["currency"]),
+        accept_time=read_time(values["accept_time"], "AccptncDtTm"),
         debtor=Party(
-            f["d_ispb"], f["d_branch"], f["d_number"], f["d_type"], f["d_tax_id"], f["d_name"]
+            values["debtor_ispb"],
+            values["debtor_branch"],
+            values["debtor_number"],
+            values["debtor_type"],
+            values["debtor_tax_id"],
+            values["debtor_name"],
         ),
-        creditor=Party(f["c_ispb"], f["c_branch"], f["c_number"], f["c_type"], f["c_tax_id"]),
-        initiation=f["initiation"],
-        key=f["key"],
-        tx_id=f["tx_id"],
-        description=f["description"],
-        purpose=f["purpose"],
-        initiator_cnpj=f["initiator"],
-        instruction_id=f["instruction_id"],
-        cash=_read_cash(element) if f["cash"] else None,
+        creditor=Party(
+            values["creditor_ispb"],
+            values["creditor_branch"],
+            values["creditor_number"],
+            values["creditor_type"],
+            values["creditor_tax_id"],
+        ),
+        initiation=values["initiation"],
+        key=values["key"],
+        tx_id=values["tx_id"],
+        description=values["description"],
+        purpose=values["purpose"],
+        initiator_cnpj=values["initiator"],
+        instruction_id=values["instruction_id"],
+        cash=_read_cash(element) if values["cash"] else None,
     )
 
 
 def _read_cash(element: Element) -> Cash:
-    f = _CASH(element)
-    cash_cents, purchase_cents = read_amount(f["cash"] or "0"), read_amount(f["purchase"] or "0")
-    return Cash(f["agent_kind"], f["facilitator"], cash_cents, purchase_cents)
+    values = _CASH(element)
+    cash_cents, purchase_cents = (
+        read_amount(values["cash"] or "0"),
+        read_amount(values["purchase"] or "0"),
+    )
+    return Cash(values["agent_kind"], values["facilitator"], cash_cents, purchase_cents)

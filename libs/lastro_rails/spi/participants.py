@@ -1,4 +1,4 @@
-"""camt.014, camt.025 and the reda messages. No schema of these was available: see the docs."""
+"""camt.014, camt.025 and the reda messages. Written without their schemas: see docs/spi.md."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -84,9 +84,11 @@ class ParticipantNotice(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
-        f = _PARTICIPANT(root)
-        TextFormat("ENBL|DLTD").check(f["status"], "Sts/Cd")
-        return cls(enabled=f.pop("status") == "ENBL", direct=f.pop("type") != "IDRT", **f)
+        values = _PARTICIPANT(root)
+        TextFormat("ENBL|DLTD").check(values["status"], "Sts/Cd")
+        return cls(
+            enabled=values.pop("status") == "ENBL", direct=values.pop("type") != "IDRT", **values
+        )
 
 
 class Receipt(Struct, frozen=True):
@@ -116,19 +118,12 @@ class ReceiptReport(Body, frozen=True):
             raise Malformed("a camt.025 has 1 to 500 receipts")
 
     def to_xml(self, header: Header) -> str:
-        return tag("MsgHdr", header.identification()) + "".join(
-            f"<RctDtls>{tag('OrgnlMsgId/MsgId', r.message_id)}"
-            f"{tag('OrgnlPmtId/PrtryId', r.operation_id)}"
-            f"<ReqHdlg>{tag('Sts/Cd', 'ACPT' if r.accepted else 'RJCT')}"
-            f"{tag('StsRsn', tag('Rsn/Prtry', r.reason) + tag('AddtlInf', escape(r.detail, 105)))}"
-            "</ReqHdlg></RctDtls>"
-            for r in self.receipts
-        )
+        return tag("MsgHdr", header.identification()) + "".join(map(_write_receipt, self.receipts))
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
         found = map(_RECEIPT, children(root, "RctDtls"))
-        return cls([Receipt(accepted=f.pop("status") == "ACPT", **f) for f in found])
+        return cls([Receipt(accepted=values.pop("status") == "ACPT", **values) for values in found])
 
 
 class IndirectRegistration(Body, frozen=True):
@@ -230,9 +225,22 @@ class IndirectHandover(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
-        f = _HANDOVER(root)
-        return cls(f["ispb"], fields.read_time(f["deadline"], "the deadline"))
+        values = _HANDOVER(root)
+        return cls(values["ispb"], fields.read_time(values["deadline"], "the deadline"))
+
+
+def _write_receipt(receipt: Receipt) -> str:
+    reason = tag("Rsn/Prtry", receipt.reason) + tag("AddtlInf", escape(receipt.detail, 105))
+    status = tag("Sts/Cd", "ACPT" if receipt.accepted else "RJCT") + tag("StsRsn", reason)
+    return tag(
+        "RctDtls",
+        tag("OrgnlMsgId/MsgId", receipt.message_id)
+        + tag("OrgnlPmtId/PrtryId", receipt.operation_id)
+        + tag("ReqHdlg", status),
+    )
 
 
 def _party(name: str, ispb: str) -> str:
-    return tag(f"{name}/Id/Id/PrtryId", ispb and tag("Id", ispb) + tag("Issr", "BCB"))
+    if not ispb:
+        return ""
+    return tag(f"{name}/Id/Id/PrtryId", tag("Id", ispb) + tag("Issr", "BCB"))

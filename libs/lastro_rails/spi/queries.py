@@ -35,16 +35,20 @@ class Query(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> "Query":
-        f = _REQUEST(root)
-        match f["answer"], f["type"]:
+        values = _REQUEST(root)
+        match values["answer"], values["type"]:
             case "camt.054", "":
-                return EntryQuery(f["ispb"], f["id"])
+                return EntryQuery(values["ispb"], values["id"])
             case "camt.053", "CSA":
-                return BalanceQuery(f["ispb"], fields.read_optional_date(f["from_date"], "FrDt"))
+                return BalanceQuery(
+                    values["ispb"], fields.read_optional_date(values["from_date"], "FrDt")
+                )
             case "camt.052", "REL":
-                first = fields.read_time(f"{f['from_date']}T{f['from_time']}", "FrTm")
-                last = fields.read_time(f"{f['to_date'] or f['from_date']}T{f['to_time']}", "ToTm")
-                return EntryListQuery(f["ispb"], first, last + _TICK)
+                first = fields.read_time(f"{values['from_date']}T{values['from_time']}", "FrTm")
+                last = fields.read_time(
+                    f"{values['to_date'] or values['from_date']}T{values['to_time']}", "ToTm"
+                )
+                return EntryListQuery(values["ispb"], first, last + _TICK)
         raise Malformed("only queries for a balance, an entry or an entry list are supported")
 
     def _request(
@@ -55,7 +59,7 @@ class Query(Body, frozen=True):
             tag("Id", entry)
             + tag("ReqdMsgNmId", answer)
             + tag(f"AcctOwnr/Agt/{MEMBER}", self.ispb)
-            + tag("RptgPrd", period and period + tag("Tp", "ALLL"))
+            + tag("RptgPrd", period + tag("Tp", "ALLL") if period else "")
             + tag("ReqdBalTp/CdOrPrtry/Prtry", kind),
         )
 

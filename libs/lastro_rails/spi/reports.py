@@ -76,9 +76,9 @@ class EntryListNotice(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
-        f = _LIST(only_child(root, "Rpt"))
-        TextFormat("[0-9]{1,15}").check(f["count"], "NbOfNtries")
-        return cls(f["query_id"], f["ispb"], int(f["count"]), f["hash"].strip())
+        values = _LIST(only_child(root, "Rpt"))
+        TextFormat("[0-9]{1,15}").check(values["count"], "NbOfNtries")
+        return cls(values["query_id"], values["ispb"], int(values["count"]), values["hash"].strip())
 
 
 class BalanceReport(Body, frozen=True):
@@ -112,9 +112,15 @@ class BalanceReport(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
-        f = _BALANCES(only_child(root, "Stmt"))
-        available, blocked = read_amount(f["available"]), read_amount(f["blocked"] or "0")
-        return cls(f["query_id"], f["ispb"], available, blocked, fields.read_time(f["time"], "Dt"))
+        values = _BALANCES(only_child(root, "Stmt"))
+        available, blocked = read_amount(values["available"]), read_amount(values["blocked"] or "0")
+        return cls(
+            values["query_id"],
+            values["ispb"],
+            available,
+            blocked,
+            fields.read_time(values["time"], "Dt"),
+        )
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -171,49 +177,51 @@ class EntryReport(Body, frozen=True):
         return cls([_read_entry(element) for element in children(root, "Ntfctn")])
 
 
-def _write_entry(e: Entry) -> str:
-    references = tag("EndToEndId", e.end_to_end_id)
-    domain, family = "PMNT", "RRCT" if e.credit else "IRCT"
-    if e.is_liquidity:
-        domain, family = "CAMT", "MCOP" if e.credit else "MDOP"
-        kind, origin = "NTAV", "LPI0001" if e.credit else "LPI0003"
-        references += tag("ClrSysRef", e.operation_id)
-    elif e.operation_id[0] == "D":
+def _write_entry(entry: Entry) -> str:
+    references = tag("EndToEndId", entry.end_to_end_id)
+    domain, family = "PMNT", "RRCT" if entry.credit else "IRCT"
+    if entry.is_liquidity:
+        domain, family = "CAMT", "MCOP" if entry.credit else "MDOP"
+        kind, origin = "NTAV", "LPI0001" if entry.credit else "LPI0003"
+        references += tag("ClrSysRef", entry.operation_id)
+    elif entry.operation_id[0] == "D":
         kind, origin = "RRTN", "pacs.004"
-        references = tag("InstrId", e.operation_id) + references
+        references = tag("InstrId", entry.operation_id) + references
     else:
         kind, origin = "DMCT", "pacs.008"
     code = tag("Cd", domain) + tag("Fmly", tag("Cd", family) + tag("SubFmlyCd", kind))
-    agents = tag(f"DbtrAgt/{MEMBER}", e.debtor_ispb) + tag(f"CdtrAgt/{MEMBER}", e.creditor_ispb)
+    agents = tag(f"DbtrAgt/{MEMBER}", entry.debtor_ispb) + tag(
+        f"CdtrAgt/{MEMBER}", entry.creditor_ispb
+    )
     return (
-        f"<Ntfctn><Id>{e.query_id}</Id>{tag(_ACCOUNT, e.ispb)}"
-        f"<Ntry>{amount_tag('Amt', e.amount_cents)}"
-        f"{tag('CdtDbtInd', 'CRDT' if e.credit else 'DBIT')}"
-        f"{tag('Sts/Cd', 'BOOK' if e.booked else 'INFO')}"
-        f"{tag('BookgDt/Dt', fields.write_date(e.accounting_date))}"
-        f"{tag('ValDt/DtTm', fields.write_time(e.settle_time))}"
+        f"<Ntfctn><Id>{entry.query_id}</Id>{tag(_ACCOUNT, entry.ispb)}"
+        f"<Ntry>{amount_tag('Amt', entry.amount_cents)}"
+        f"{tag('CdtDbtInd', 'CRDT' if entry.credit else 'DBIT')}"
+        f"{tag('Sts/Cd', 'BOOK' if entry.booked else 'INFO')}"
+        f"{tag('BookgDt/Dt', fields.write_date(entry.accounting_date))}"
+        f"{tag('ValDt/DtTm', fields.write_time(entry.settle_time))}"
         f"{tag('BkTxCd/Domn', code)}{tag('AddtlInfInd/MsgNmId', origin)}"
         f"<NtryDtls><TxDtls><Refs>{references}</Refs><RltdAgts>{agents}</RltdAgts></TxDtls></NtryDtls>"
-        f"{tag('AddtlNtryInf', e.reason)}</Ntry></Ntfctn>"
+        f"{tag('AddtlNtryInf', entry.reason)}</Ntry></Ntfctn>"
     )
 
 
 def _read_entry(element: Element) -> Entry:
-    f = _ENTRY(element)
-    TextFormat("CRDT|DBIT").check(f["side"], "CdtDbtInd")
-    TextFormat("BOOK|INFO").check(f["status"], "Sts/Cd")
-    own_id = {"RRTN": f["instruction_id"], "NTAV": f["str_number"]}
+    values = _ENTRY(element)
+    TextFormat("CRDT|DBIT").check(values["side"], "CdtDbtInd")
+    TextFormat("BOOK|INFO").check(values["status"], "Sts/Cd")
+    own_id = {"RRTN": values["instruction_id"], "NTAV": values["str_number"]}
     return Entry(
-        query_id=f["query_id"],
-        ispb=f["ispb"],
-        operation_id=own_id.get(f["family"], f["end_to_end_id"]),
-        end_to_end_id=f["end_to_end_id"],
-        amount_cents=read_amount(f["amount"], f["currency"]),
-        credit=f["side"] == "CRDT",
-        booked=f["status"] == "BOOK",
-        reason=f["reason"],
-        settle_time=fields.read_optional_time(f["settle_time"], "ValDt"),
-        accounting_date=fields.read_optional_date(f["accounting_date"], "BookgDt"),
-        debtor_ispb=f["debtor_ispb"],
-        creditor_ispb=f["creditor_ispb"],
+        query_id=values["query_id"],
+        ispb=values["ispb"],
+        operation_id=own_id.get(values["family"], values["end_to_end_id"]),
+        end_to_end_id=values["end_to_end_id"],
+        amount_cents=read_amount(values["amount"], values["currency"]),
+        credit=values["side"] == "CRDT",
+        booked=values["status"] == "BOOK",
+        reason=values["reason"],
+        settle_time=fields.read_optional_time(values["settle_time"], "ValDt"),
+        accounting_date=fields.read_optional_date(values["accounting_date"], "BookgDt"),
+        debtor_ispb=values["debtor_ispb"],
+        creditor_ispb=values["creditor_ispb"],
     )

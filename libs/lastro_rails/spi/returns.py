@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lastro_rails import fields
 from lastro_rails.errors import Malformed
-from lastro_rails.safe_xml import Element, Fields, children, escape, tag
+from lastro_rails.safe_xml import Element, Fields, TransactionFields, escape, tag
 from lastro_rails.spi.body import MEMBER, Body, Header, amount_tag
 from lastro_rails.spi.ids import END_TO_END_ID, RETURN_ID
 from lastro_rails.spi.orders import check_count
@@ -60,25 +60,28 @@ class ReturnOrder(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
-        returns = [_read(element) for element in children(root, "TxInf")]
+        returns = [_read(values) for values in _RETURNS(root)]
         check_count(_GROUP(root)["count"], returns)
         return cls(returns)
 
 
-def _write(r: Return) -> str:
+def _write(returned: Return) -> str:
+    reason = tag("Rsn/Cd", returned.reason) + tag("AddtlInf", escape(returned.detail, 105))
     return (
-        f"<TxInf><RtrId>{r.return_id}</RtrId><OrgnlEndToEndId>{r.end_to_end_id}</OrgnlEndToEndId>"
-        f"{amount_tag('RtrdIntrBkSttlmAmt', r.amount_cents)}"
-        f"<SttlmPrty>{r.priority}</SttlmPrty><ChrgBr>SLEV</ChrgBr>"
-        f"<RtrRsnInf>{tag('Rsn/Cd', r.reason)}{tag('AddtlInf', escape(r.detail, 105))}</RtrRsnInf>"
-        f"<OrgnlTxRef>{tag('RmtInf/Ustrd', escape(r.description, 140))}"
-        f"<DbtrAgt>{tag(MEMBER, r.debtor_ispb)}</DbtrAgt>"
-        f"<CdtrAgt>{tag(MEMBER, r.creditor_ispb)}</CdtrAgt></OrgnlTxRef></TxInf>"
+        f"<TxInf><RtrId>{returned.return_id}</RtrId>"
+        f"<OrgnlEndToEndId>{returned.end_to_end_id}</OrgnlEndToEndId>"
+        f"{amount_tag('RtrdIntrBkSttlmAmt', returned.amount_cents)}"
+        f"<SttlmPrty>{returned.priority}</SttlmPrty><ChrgBr>SLEV</ChrgBr>"
+        f"<RtrRsnInf>{reason}</RtrRsnInf>"
+        f"<OrgnlTxRef>{tag('RmtInf/Ustrd', escape(returned.description, 140))}"
+        f"<DbtrAgt>{tag(MEMBER, returned.debtor_ispb)}</DbtrAgt>"
+        f"<CdtrAgt>{tag(MEMBER, returned.creditor_ispb)}</CdtrAgt></OrgnlTxRef></TxInf>"
     )
 
 
 _GROUP = Fields(count="GrpHdr/NbOfTxs")
-_RETURN = Fields(
+_RETURNS = TransactionFields(
+    "TxInf",
     return_id="RtrId",
     end_to_end_id="OrgnlEndToEndId",
     amount="RtrdIntrBkSttlmAmt",
@@ -92,6 +95,7 @@ _RETURN = Fields(
 )
 
 
-def _read(element: Element) -> Return:
-    f = _RETURN(element)
-    return Return(amount_cents=fields.read_amount(f.pop("amount"), f.pop("currency")), **f)
+def _read(values: dict[str, str]) -> Return:
+    return Return(
+        amount_cents=fields.read_amount(values.pop("amount"), values.pop("currency")), **values
+    )

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from lastro_rails import fields
 from lastro_rails.errors import Malformed
-from lastro_rails.safe_xml import Element, TransactionFields, children, escape, tag
+from lastro_rails.safe_xml import Element, TransactionFields, escape, tag
 from lastro_rails.spi.body import Body, Header
 from lastro_rails.spi.ids import END_TO_END_ID, OPERATION_ID
 
@@ -62,20 +62,23 @@ class StatusReport(Body, frozen=True):
 
     @classmethod
     def from_xml(cls, root: Element) -> Self:
-        return cls([_read(element) for element in children(root, "TxInfAndSts")])
+        return cls([_read(values) for values in _STATUSES(root)])
 
 
-def _write(s: Status) -> str:
+def _write(status: Status) -> str:
+    reason = tag("Rsn/Cd", status.reason) + tag("AddtlInf", escape(status.detail, 105))
     return (
-        f"<TxInfAndSts><OrgnlInstrId>{s.operation_id}</OrgnlInstrId>"
-        f"<OrgnlEndToEndId>{s.end_to_end_id}</OrgnlEndToEndId><TxSts>{s.code}</TxSts>"
-        f"{tag('StsRsnInf', tag('Rsn/Cd', s.reason) + tag('AddtlInf', escape(s.detail, 105)))}"
-        f"{tag('FctvIntrBkSttlmDt/DtTm', fields.write_time(s.settle_time))}"
-        f"{tag('OrgnlTxRef/IntrBkSttlmDt', fields.write_date(s.accounting_date))}</TxInfAndSts>"
+        f"<TxInfAndSts><OrgnlInstrId>{status.operation_id}</OrgnlInstrId>"
+        f"<OrgnlEndToEndId>{status.end_to_end_id}</OrgnlEndToEndId><TxSts>{status.code}</TxSts>"
+        f"{tag('StsRsnInf', reason)}"
+        f"{tag('FctvIntrBkSttlmDt/DtTm', fields.write_time(status.settle_time))}"
+        f"{tag('OrgnlTxRef/IntrBkSttlmDt', fields.write_date(status.accounting_date))}"
+        "</TxInfAndSts>"
     )
 
 
-_STATUS = TransactionFields(
+_STATUSES = TransactionFields(
+    "TxInfAndSts",
     operation_id="OrgnlInstrId",
     end_to_end_id="OrgnlEndToEndId",
     code="TxSts",
@@ -86,14 +89,13 @@ _STATUS = TransactionFields(
 )
 
 
-def _read(element: Element) -> Status:
-    f = _STATUS(element)
+def _read(values: dict[str, str]) -> Status:
     return Status(
-        f["operation_id"],
-        f["end_to_end_id"],
-        f["code"],
-        f["reason"],
-        f["detail"],
-        fields.read_optional_time(f["settle_time"], "FctvIntrBkSttlmDt"),
-        fields.read_optional_date(f["accounting_date"], "IntrBkSttlmDt"),
+        values["operation_id"],
+        values["end_to_end_id"],
+        values["code"],
+        values["reason"],
+        values["detail"],
+        fields.read_optional_time(values["settle_time"], "FctvIntrBkSttlmDt"),
+        fields.read_optional_date(values["accounting_date"], "IntrBkSttlmDt"),
     )
