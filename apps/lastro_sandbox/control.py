@@ -1,9 +1,9 @@
-"""How tests and tools steer the sandbox: typed calls, as JSON posted to `/control/<name>`."""
+"""How tests and tools control the sandbox: typed calls, as JSON posted to `/control/<name>`."""
 
 import ssl
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 import aiohttp
 import msgspec
@@ -60,7 +60,7 @@ class Control:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: Any) -> None:
+    async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
     async def call(self, call: Call[Request, Answer], request: Request) -> Answer:

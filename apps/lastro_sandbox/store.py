@@ -1,4 +1,4 @@
-"""A rail's books: one SQLite file, with one commit for all the work that is waiting."""
+"""A rail's storage: one SQLite file, with one commit for all the work that is waiting."""
 
 import asyncio
 import sqlite3
@@ -21,6 +21,7 @@ class Store:
         """`schema` runs at every start, so it says `IF NOT EXISTS`."""
         self._file = file
         self._db = sqlite3.connect(file, isolation_level=None, check_same_thread=False)
+        self._db.row_factory = sqlite3.Row
         self._db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
             f"PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000; {schema}"
@@ -56,6 +57,7 @@ class Store:
 
         def read_on_own_connection() -> T:
             with closing(sqlite3.connect(self._file)) as db:
+                db.row_factory = sqlite3.Row
                 return read(db)
 
         return await asyncio.to_thread(read_on_own_connection)
@@ -72,22 +74,27 @@ class Store:
                 failed = isinstance(result, Exception)
                 if after_commit is not None and not failed:
                     after_commit(result)
-                if not outcome.cancelled():
-                    (outcome.set_exception if failed else outcome.set_result)(result)
+                if outcome.cancelled():
+                    continue
+                if failed:
+                    outcome.set_exception(result)
+                else:
+                    outcome.set_result(result)
 
     async def _commit(self, jobs: list[_Job]) -> list[Any]:
-        db, changes = self._db, self._db.total_changes
+        """The result of each job, or its exception. One that fails does not undo the others."""
+        db, changes_before = self._db, self._db.total_changes
         results = []
         db.execute("BEGIN")
         for job in jobs:
-            db.execute("SAVEPOINT unit")
+            db.execute("SAVEPOINT job")
             try:
                 results.append(job.work(db))
             except Exception as error:
-                db.execute("ROLLBACK TO unit")
+                db.execute("ROLLBACK TO job")
                 results.append(error)
-            db.execute("RELEASE unit")
-        if db.total_changes == changes:
+            db.execute("RELEASE job")
+        if db.total_changes == changes_before:  # Nothing to sync, so no thread is needed.
             db.commit()
         else:
             await asyncio.to_thread(db.commit)

@@ -1,4 +1,4 @@
-"""What the house does with an order, and how much of it the bank gets to hear."""
+"""What the clearing house does with an order, and whether it answers the bank."""
 
 import secrets
 from collections.abc import Sequence
@@ -13,15 +13,17 @@ from lastro_sandbox.boleto import registry
 from lastro_sandbox.boleto.control import USUAL_REASON, Fate
 from lastro_sandbox.control import StatementLine
 
-_UNHEARD = (Fate.LOST, Fate.MUTE)
+_ORDER_IS_LOST = (Fate.LOST, Fate.MUTE)
 _NEVER_ANSWERED = (Fate.SILENT, Fate.MUTE)
 
 
 def pay(db: Connection, order: Order, now: datetime) -> Outcome | None:
-    """None is silence."""
+    """None if the house is to give no answer."""
     terms = registry.terms_of(db, order.barcode)
-    db.execute("INSERT OR IGNORE INTO orders VALUES (?, ?)", (order.key, order.barcode))
-    if terms.fate in _UNHEARD:
+    db.execute(
+        "INSERT OR IGNORE INTO orders (key, barcode) VALUES (?, ?)", (order.key, order.barcode)
+    )
+    if terms.fate in _ORDER_IS_LOST:
         return None
     if earlier := _outcome_of(db, order.key):
         return None if terms.fate in (Fate.LATE, Fate.SILENT) else earlier
@@ -48,12 +50,14 @@ def cancel(db: Connection, key: str, now: datetime) -> Outcome | None:
 
 def barcode_of(db: Connection, key: str) -> str | None:
     row = db.execute("SELECT barcode FROM orders WHERE key = ?", (key,)).fetchone()
-    return row[0] if row else None
+    return row["barcode"] if row else None
 
 
 def _outcome_of(db: Connection, key: str) -> Outcome | None:
     row = db.execute("SELECT status, time, refusal FROM outcomes WHERE key = ?", (key,)).fetchone()
-    return Outcome(key, row[0], datetime.fromisoformat(row[1]), row[2]) if row else None
+    if row is None:
+        return None
+    return Outcome(key, row["status"], datetime.fromisoformat(row["time"]), row["refusal"])
 
 
 def send_back(db: Connection, barcode: str, reason: str, amount_cents: int, now: datetime) -> str:
@@ -61,18 +65,21 @@ def send_back(db: Connection, barcode: str, reason: str, amount_cents: int, now:
     query = "SELECT key, amount_cents FROM paid JOIN outcomes USING (key) WHERE barcode = ?"
     if (row := db.execute(query, (barcode,)).fetchone()) is None:
         raise NotFound("the clearing house holds no payment of this boleto")
-    key, paid_cents = row
+    key, paid_cents = row["key"], row["amount_cents"]
     reference = f"R{secrets.token_hex(8).upper()}"
     db.execute("DELETE FROM paid WHERE barcode = ?", (barcode,))
     db.execute(
-        "INSERT INTO returns VALUES (?, ?, ?, ?, ?, 0)",
+        "INSERT INTO returns (reference, key, amount_cents, time, reason) VALUES (?, ?, ?, ?, ?)",
         (reference, key, amount_cents or paid_cents, now.isoformat(), reason),
     )
     return reference
 
 
 def returns(db: Connection, acknowledged: Sequence[str]) -> list[Return]:
-    db.executemany("UPDATE returns SET acknowledged = 1 WHERE reference = ?", zip(acknowledged))
+    db.executemany(
+        "UPDATE returns SET acknowledged = 1 WHERE reference = ?",
+        [(reference,) for reference in acknowledged],
+    )
     rows = db.execute(
         """SELECT reference, key, amount_cents, time, reason FROM returns
            WHERE NOT acknowledged ORDER BY time LIMIT ?""",
@@ -86,8 +93,8 @@ def returns(db: Connection, acknowledged: Sequence[str]) -> list[Return]:
 
 def statement(db: Connection) -> list[StatementLine]:
     rows = db.execute(
-        """SELECT key, time, -amount_cents FROM outcomes WHERE status = 'paid'
-           UNION ALL SELECT reference, time, amount_cents FROM returns ORDER BY 2, 3"""
+        """SELECT key AS reference, time, -amount_cents AS cents FROM outcomes WHERE status = 'paid'
+           UNION ALL SELECT reference, time, amount_cents FROM returns ORDER BY time, cents"""
     )
     return [
         StatementLine(reference, accounting_date(datetime.fromisoformat(time)), cents)
@@ -104,5 +111,8 @@ def _decide(
     amount_cents: int = 0,
 ) -> Outcome:
     row = key, status, now.isoformat(), refusal, amount_cents
-    db.execute("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)", row)
+    db.execute(
+        "INSERT INTO outcomes (key, status, time, refusal, amount_cents) VALUES (?, ?, ?, ?, ?)",
+        row,
+    )
     return Outcome(key, status, now, refusal)

@@ -1,4 +1,4 @@
-"""The clearing house on the wire: the calls of the bank, and those that steer it."""
+"""The clearing house's HTTP routes: the bank's calls, and the control calls."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -80,6 +80,8 @@ def _batches_of(item: Any) -> msgspec.json.Decoder[Any]:
 
 
 def _each(work: _Work) -> _Work:
+    """From work on one item to work on a list. Items whose answer is None are left out."""
+
     def answer_all(db: Connection, items: Iterable[object], now: datetime) -> list[object]:
         return [answer for item in items if (answer := work(db, item, now)) is not None]
 

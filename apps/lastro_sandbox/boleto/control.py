@@ -1,4 +1,4 @@
-"""Steering the clearing house: what it has registered, and how each payment will go."""
+"""Controls the clearing house: what it has registered, and how each payment will go."""
 
 from datetime import date
 from enum import StrEnum

@@ -38,9 +38,9 @@ def issue(db: Connection, terms: Issue, today: date) -> str:
 
 
 def terms_of(db: Connection, barcode: str) -> Issue:
-    """A code that was issued elsewhere is taken at its word, and never falls due."""
+    """A code that was issued elsewhere costs the amount that it states, and never falls due."""
     if row := db.execute("SELECT terms FROM boletos WHERE barcode = ?", (barcode,)).fetchone():
-        return _DECODER.decode(row[0])
+        return _DECODER.decode(row["terms"])
     return Issue(codes.Boleto(barcode).amount_cents)
 
 
@@ -58,7 +58,18 @@ def quote(db: Connection, barcode: str, terms: Issue, today: date) -> Quote:
     if not face or terms.min_cents or terms.max_cents:
         least, most = terms.min_cents or 1, terms.max_cents or MAX_AMOUNT_CENTS
     due = due or codes.Boleto(barcode).due_date(today)
-    return Quote(barcode, "", *BENEFICIARY, due, face, fine, interest, least, most)
+    name, tax_id = BENEFICIARY
+    return Quote(
+        barcode,
+        beneficiary_name=name,
+        beneficiary_tax_id=tax_id,
+        due_date=due,
+        face_cents=face,
+        fine_cents=fine,
+        interest_cents=interest,
+        min_cents=least,
+        max_cents=most,
+    )
 
 
 def _refusal(db: Connection, barcode: str, terms: Issue, today: date) -> str:
@@ -71,4 +82,7 @@ def _refusal(db: Connection, barcode: str, terms: Issue, today: date) -> str:
 
 
 def _save(db: Connection, barcode: str, terms: Issue) -> None:
-    db.execute("REPLACE INTO boletos VALUES (?, ?)", (barcode, msgspec.msgpack.encode(terms)))
+    db.execute(
+        "REPLACE INTO boletos (barcode, terms) VALUES (?, ?)",
+        (barcode, msgspec.msgpack.encode(terms)),
+    )

@@ -1,4 +1,8 @@
-"""The network's books: each advice is on disk before it is sent, and is sent until acknowledged."""
+"""The network's record of its advices.
+
+An advice tells the issuer of something that has already happened, such as a capture. Each is on
+disk before it is sent, and is sent until the issuer acknowledges it.
+"""
 
 import os
 import sqlite3
@@ -18,10 +22,12 @@ CREATE TABLE IF NOT EXISTS advices (
     name TEXT PRIMARY KEY, reference TEXT NOT NULL, due_time REAL NOT NULL,
     amount_cents INTEGER NOT NULL, sealed BLOB);
 CREATE INDEX IF NOT EXISTS undelivered ON advices (due_time) WHERE sealed IS NOT NULL;
+-- Renames the refunds that were stored before their names had a suffix.
 UPDATE advices SET name = name || '+' WHERE amount_cents > 0 AND name = reference;
 """
+# The sign of each kind's amount in the network's statement.
 _SIGNS = {Kind.CAPTURE: -1, Kind.REFUND: 1, Kind.REVERSAL: 0, Kind.AUTHORIZATION_ADVICE: 0}
-_MARKS = {Kind.CAPTURE: "", Kind.REFUND: "+", Kind.AUTHORIZATION_ADVICE: "?"}
+_NAME_SUFFIXES = {Kind.CAPTURE: "", Kind.REFUND: "+", Kind.AUTHORIZATION_ADVICE: "?"}
 _NONCE_BYTES = 12
 
 
@@ -30,10 +36,10 @@ def is_advice(request: Request) -> bool:
 
 
 def name_of(advice: Request) -> str:
-    """Advices of different kinds, and successive reversals, may carry one trace number."""
+    """Unique, though advices of different kinds, and reversals, may share a trace number."""
     if advice.kind is Kind.REVERSAL:
         return f"{advice.reference}!{advice.remaining_cents or ''}"
-    return advice.reference + _MARKS[advice.kind]
+    return advice.reference + _NAME_SUFFIXES[advice.kind]
 
 
 class Advices:
@@ -50,7 +56,11 @@ class Advices:
         nonce, amount_cents = os.urandom(_NONCE_BYTES), _SIGNS[advice.kind] * advice.amount_cents
         sealed = nonce + self._cipher.encrypt(nonce, msgspec.msgpack.encode(advice), None)
         row = name_of(advice), advice.reference, due_time.timestamp(), amount_cents, sealed
-        await self._fetch("INSERT OR IGNORE INTO advices VALUES (?, ?, ?, ?, ?)", *row)
+        await self._fetch(
+            """INSERT OR IGNORE INTO advices (name, reference, due_time, amount_cents, sealed)
+               VALUES (?, ?, ?, ?, ?)""",
+            *row,
+        )
 
     async def acknowledge(self, advice: Request) -> None:
         await self._fetch("UPDATE advices SET sealed = NULL WHERE name = ?", name_of(advice))
@@ -65,8 +75,7 @@ class Advices:
             now.timestamp(),
             limit,
         )
-        boxes = ((sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None) for (sealed,) in rows)
-        return [msgspec.msgpack.decode(self._cipher.decrypt(*box), type=Request) for box in boxes]
+        return [self._decrypt(row["sealed"]) for row in rows]
 
     async def statement(self, now: datetime) -> list[StatementLine]:
         """What has cleared, whether or not the bank has heard of it."""
@@ -83,6 +92,10 @@ class Advices:
             ]
 
         return await self._store.scan(read)
+
+    def _decrypt(self, sealed: bytes) -> Request:
+        nonce, ciphertext = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+        return msgspec.msgpack.decode(self._cipher.decrypt(nonce, ciphertext, None), type=Request)
 
     async def _fetch(self, query: str, *arguments: object) -> list[sqlite3.Row]:
         return await self._store.run(lambda db: db.execute(query, arguments).fetchall())

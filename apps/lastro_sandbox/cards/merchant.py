@@ -1,4 +1,4 @@
-"""The messages that each fate of a sale comes to."""
+"""A merchant, who sends the messages that a sale's fate calls for."""
 
 import asyncio
 import secrets
@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import timedelta
 from hashlib import sha256
 from itertools import count
-from typing import Any
+
+from msgspec.structs import replace
 
 from lastro.errors import OutcomeUnknown
 from lastro_rails.iso8583 import Code, Kind, Request, Response
@@ -47,7 +48,8 @@ class Checkout:
                 await self._capture(whole)
             case Fate.INCREMENTAL:
                 more = self._message(Kind.AUTHORIZATION, whole - half)
-                await self._capture(whole if whole > half and await self._authorize(more) else half)
+                increased = whole > half and await self._authorize(more)
+                await self._capture(whole if increased else half)
             case Fate.PARTIAL:
                 await self._capture(half)
             case Fate.SPLIT:
@@ -68,16 +70,22 @@ class Checkout:
         return self._receipt
 
     async def _authorize(self, request: Request) -> bool:
-        """Met with silence, the network declines for the issuer, and reverses in case it held."""
+        """If the issuer does not answer, the network declines, and reverses any hold."""
         response = request.answer(Code.ISSUER_UNAVAILABLE)
-        if not (self._sale.request_id and await self._network.advices.has(self._time_out(request))):
+        if not await self._timed_out_before(request):
             try:
                 response = await self._send(request)
             except OutcomeUnknown:
-                await self._network.send_later(self._time_out(request))
+                await self._network.send_later(self._timeout_reversal(request))
         self._receipt.response_code = response.code
         self._receipt.approval_code = response.approval_code or self._receipt.approval_code
         return response.code == Code.APPROVED
+
+    async def _timed_out_before(self, request: Request) -> bool:
+        """Whether this sale is a repeat, of one that the network has already declined."""
+        if not self._sale.request_id:
+            return False
+        return await self._network.advices.has(self._timeout_reversal(request))
 
     async def _capture(self, amount_cents: int, *, final: bool = True) -> None:
         if amount_cents:
@@ -99,25 +107,31 @@ class Checkout:
         copies = self._network.send(request), self._network.send(request, repeat=True)
         return (await asyncio.gather(*copies))[-1]
 
-    def _time_out(self, original: Request) -> Request:
-        return self._reversal(original, trace_number=f"9{original.trace_number[1:]}")
+    def _timeout_reversal(self, original: Request) -> Request:
+        reversal = self._reversal(original)
+        return replace(reversal, trace_number=f"9{original.trace_number[1:]}")
 
-    def _reversal(self, original: Request, **fields: Any) -> Request:
-        fields = {"trace_number": original.trace_number} | fields
-        fields["original_trace_number"] = original.trace_number
-        return self._message(Kind.REVERSAL, original.amount_cents, **fields)
+    def _reversal(self, original: Request, remaining_cents: int = 0) -> Request:
+        return replace(
+            original,
+            kind=Kind.REVERSAL,
+            original_trace_number=original.trace_number,
+            remaining_cents=remaining_cents,
+            expiry="",
+            security_code="",
+        )
 
-    def _message(self, kind: Kind, amount_cents: int, **fields: Any) -> Request:
-        card = self._sale.card
-        if kind is Kind.AUTHORIZATION:
-            fields |= {"expiry": card.expiry, "security_code": card.security_code}
+    def _message(self, kind: Kind, amount_cents: int, *, final: bool = True) -> Request:
+        card, is_authorization = self._sale.card, kind is Kind.AUTHORIZATION
         return Request(
             kind=kind,
-            trace_number=fields.pop("trace_number", "") or f"{next(self._traces):06}",
+            trace_number=f"{next(self._traces):06}",
             retrieval_reference=self._receipt.purchase_reference,
             number=card.number,
+            expiry=card.expiry if is_authorization else "",
+            security_code=card.security_code if is_authorization else "",
             amount_cents=amount_cents,
             merchant_name=self._sale.merchant,
             merchant_category=_GENERAL_MERCHANDISE,
-            **fields,
+            final=final,
         )

@@ -3,16 +3,17 @@
 import sqlite3
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from lastro.errors import NotFound
 from lastro_rails.spi import Channel
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+_END_OF_TIME_MS = 2**62
 
 
 class Operation(Struct, frozen=True, kw_only=True):
@@ -33,25 +34,28 @@ class Operation(Struct, frozen=True, kw_only=True):
     forwarded: bool = False
     """Whether the order was passed on to the receiving bank."""
     answer: str = ""
-    """That bank's first: ACSP, RJCT, or none yet."""
+    """That bank's first answer: ACSP, RJCT, or empty until it comes."""
     copies: int = 1
     """How many times the order arrived."""
     fate: str = "ok"
     return_fate: str = "ok"
     channel: Channel = Channel.PRIMARY
     fingerprint: int = 0
+    """A checksum of the order, which tells a repeat from another order under the same id."""
     receive_time: datetime | None = None
     deadline: datetime | None = None
     settle_time: datetime | None = None
 
     @property
     def reference(self) -> str:
-        """A planted `<id>+2` is listed as a second entry under `<id>`."""
+        """Its id in statements. A test plants `<id>+2` to get a second entry under `<id>`."""
         return self.id.partition("+")[0]
 
     def cents_for(self, ispb: str) -> int:
         """What settling it adds to that Conta PI."""
-        return self.amount_cents * ((self.creditor_account == ispb) - (self.debtor_account == ispb))
+        credit_cents = self.amount_cents if self.creditor_account == ispb else 0
+        debit_cents = self.amount_cents if self.debtor_account == ispb else 0
+        return credit_cents - debit_cents
 
 
 class Balance(Struct):
@@ -64,10 +68,11 @@ class Balance(Struct):
 
 
 _FIELDS = Operation.__struct_fields__
-_PUT = (
-    f"INSERT INTO operations VALUES ({', '.join('?' * len(_FIELDS))}) ON CONFLICT DO UPDATE SET "
-    + ", ".join(f"{name} = excluded.{name}" for name in _FIELDS[1:])
-)
+_TIME_FIELDS = ("receive_time", "deadline", "settle_time")
+_COLUMNS = ", ".join(_FIELDS)
+_UPSERT = f"""INSERT INTO operations ({_COLUMNS}) VALUES ({", ".join("?" for _ in _FIELDS)})
+              ON CONFLICT DO UPDATE SET
+              {", ".join(f"{name} = excluded.{name}" for name in _FIELDS if name != "id")}"""
 _SETTLED = """FROM operations WHERE settle_time >= :start AND settle_time < :end
               AND :ispb IN (debtor_account, creditor_account)"""
 
@@ -83,12 +88,16 @@ class Books:
     def balance(self, ispb: str) -> Balance:
         if (balance := self._balances.get(ispb)) is None:
             query = "SELECT total_cents, blocked_cents FROM accounts WHERE ispb = ?"
-            row = self._db.execute(query, (ispb,)).fetchone() or (self._opening_balance_cents, 0)
-            balance = self._balances[ispb] = Balance(*row)
+            if row := self._db.execute(query, (ispb,)).fetchone():
+                balance = Balance(row["total_cents"], row["blocked_cents"])
+            else:
+                balance = Balance(self._opening_balance_cents, blocked_cents=0)
+            self._balances[ispb] = balance
         return balance
 
     def get(self, operation_id: str) -> Operation | None:
-        row = self._db.execute("SELECT * FROM operations WHERE id = ?", (operation_id,)).fetchone()
+        query = f"SELECT {_COLUMNS} FROM operations WHERE id = ?"
+        row = self._db.execute(query, (operation_id,)).fetchone()
         return None if row is None else _operation(row)
 
     def require(self, operation_id: str) -> Operation:
@@ -99,44 +108,52 @@ class Books:
     def put(self, operation: Operation, replacing: Operation | None = None) -> None:
         """The only way in which a balance changes."""
         if replacing is not None:
-            self._count(replacing, -replacing.amount_cents)
-        self._count(operation, operation.amount_cents)
-        *plain, received, deadline, settled = astuple(operation)
-        times = [time and milliseconds(time) for time in (received, deadline, settled)]
-        self._db.execute(_PUT, plain + times)
+            self._apply_to_balances(replacing, -replacing.amount_cents)
+        self._apply_to_balances(operation, operation.amount_cents)
+        values = asdict(operation)
+        for name in _TIME_FIELDS:
+            if values[name] is not None:
+                values[name] = milliseconds(values[name])
+        self._db.execute(_UPSERT, tuple(values.values()))
 
     def close(self) -> None:
-        rows = [(ispb, *astuple(balance)) for ispb, balance in self._balances.items()]
-        self._db.executemany("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?)", rows)
+        self._db.executemany(
+            "INSERT OR REPLACE INTO accounts (ispb, total_cents, blocked_cents) VALUES (?, ?, ?)",
+            [(ispb, each.total_cents, each.blocked_cents) for ispb, each in self._balances.items()],
+        )
 
     def overdue(self, now: datetime) -> list[Operation]:
-        query = "SELECT * FROM operations WHERE state = 'pending' AND deadline < ? LIMIT 5000"
+        query = f"""SELECT {_COLUMNS} FROM operations
+                    WHERE state = 'pending' AND deadline < ? LIMIT 5000"""
         return [_operation(row) for row in self._db.execute(query, (milliseconds(now),))]
 
     def returned_cents(self, end_to_end_id: str) -> int:
-        query = """SELECT coalesce(sum(amount_cents), 0) FROM operations
+        query = """SELECT coalesce(sum(amount_cents), 0) AS cents FROM operations
                    WHERE end_to_end_id = ? AND id <> end_to_end_id AND state <> 'rejected'"""
-        return int(self._db.execute(query, (end_to_end_id,)).fetchone()[0])
+        return int(self._db.execute(query, (end_to_end_id,)).fetchone()["cents"])
 
     def page(self, after_id: str, size: int) -> list[Operation]:
-        query = "SELECT * FROM operations WHERE id > ? ORDER BY id LIMIT ?"
+        query = f"SELECT {_COLUMNS} FROM operations WHERE id > ? ORDER BY id LIMIT ?"
         return [_operation(row) for row in self._db.execute(query, (after_id, size))]
 
     def counts(self) -> dict[str, int]:
-        return dict(self._db.execute("SELECT state, count(*) FROM operations GROUP BY state"))
+        rows = self._db.execute("SELECT state, count(*) AS count FROM operations GROUP BY state")
+        return {row["state"]: row["count"] for row in rows}
 
     def settled(
         self, ispb: str, start: datetime | None = None, end: datetime | None = None
     ) -> Iterator[Operation]:
-        query = f"SELECT * {_SETTLED} ORDER BY settle_time"
+        query = f"SELECT {_COLUMNS} {_SETTLED} ORDER BY settle_time"
         return map(_operation, self._db.execute(query, _period(ispb, start, end)))
 
     def moved_cents(self, ispb: str, since: datetime) -> int:
-        sign = "(creditor_account = :ispb) - (debtor_account = :ispb)"
-        query = f"SELECT coalesce(sum(amount_cents * ({sign})), 0) {_SETTLED}"
-        return int(self._db.execute(query, _period(ispb, since, None)).fetchone()[0])
+        """What has been added to that Conta PI since then, less what has been taken from it."""
+        query = f"""SELECT coalesce(sum(amount_cents) FILTER (WHERE creditor_account = :ispb), 0)
+                         - coalesce(sum(amount_cents) FILTER (WHERE debtor_account = :ispb), 0)
+                           AS cents {_SETTLED}"""
+        return int(self._db.execute(query, _period(ispb, since, None)).fetchone()["cents"])
 
-    def _count(self, operation: Operation, cents: int) -> None:
+    def _apply_to_balances(self, operation: Operation, cents: int) -> None:
         debtor, creditor = operation.debtor_account, operation.creditor_account
         if operation.state == "pending" and debtor:
             self.balance(debtor).blocked_cents += cents
@@ -151,13 +168,16 @@ def milliseconds(moment: datetime) -> int:
 
 
 def _period(ispb: str, start: datetime | None, end: datetime | None) -> dict[str, object]:
-    last = milliseconds(end) if end else 2**62
+    last = milliseconds(end) if end else _END_OF_TIME_MS
     return {"ispb": ispb, "start": milliseconds(start or _EPOCH), "end": last}
 
 
-def _operation(row: tuple[Any, ...]) -> Operation:
-    f = dict(zip(_FIELDS, row, strict=True))
-    for name in _FIELDS[-3:]:
-        f[name] = f[name] and _EPOCH + f[name] * _MILLISECOND
-    f["forwarded"], f["channel"] = bool(f["forwarded"]), Channel(f["channel"])
-    return Operation(**f)
+def _operation(row: sqlite3.Row) -> Operation:
+    """From a row of `_COLUMNS`."""
+    values = dict(zip(_FIELDS, row, strict=True))
+    for name in _TIME_FIELDS:
+        if values[name] is not None:
+            values[name] = _EPOCH + values[name] * _MILLISECOND
+    values["forwarded"] = bool(values["forwarded"])
+    values["channel"] = Channel(values["channel"])
+    return Operation(**values)

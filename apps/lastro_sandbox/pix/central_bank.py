@@ -1,4 +1,4 @@
-"""What all parts of the simulated central bank share, and the unit in which they work."""
+"""What all parts of the simulated central bank share, and their unit of work."""
 
 import secrets
 import sqlite3
@@ -45,19 +45,23 @@ class CentralBank:
         return ispb != spi.SPI_ISPB and bool(self.certificates.of(ispb))
 
     async def commit(self, work: Callable[["UnitOfWork"], T]) -> T:
-        """What `work` books and what it says are committed together, and only then delivered."""
+        """What `work` books and what it sends are committed together, and only then delivered."""
 
         def run(db: sqlite3.Connection) -> tuple[T, list[QueuedMessage]]:
             unit = UnitOfWork(self, db)
             return work(unit), unit.close()
 
-        def deliver(done: tuple[T, list[QueuedMessage]]) -> None:
-            self.outboxes.post(done[1], milliseconds(self.clock.now()))
+        def deliver(committed: tuple[T, list[QueuedMessage]]) -> None:
+            _, messages = committed
+            self.outboxes.post(messages, milliseconds(self.clock.now()))
 
-        return (await self.store.run(run, deliver))[0]
+        result, _ = await self.store.run(run, deliver)
+        return result
 
 
 class UnitOfWork:
+    """Changes to the books, and the messages that report them. It ends with `close`."""
+
     def __init__(self, central_bank: CentralBank, db: sqlite3.Connection) -> None:
         now = central_bank.clock.now()
         self.central_bank = central_bank
@@ -80,25 +84,31 @@ class UnitOfWork:
     def refuse(
         self, to: Destination, reference: str, reason: str, why: str, data: str = ""
     ) -> None:
+        """Sends an admi.002."""
         self.send(to, spi.MessageRefusal(reference, reason, why, data, self.now))
 
     def send_raw(self, to: Destination, raw: bytes, kind: str = "", message_id: str = "") -> None:
-        message = self.archive(spi.SPI_ISPB, kind, message_id, raw)
+        message_number = self.archive(spi.SPI_ISPB, kind, message_id, raw)
         for planned_seconds in to.delays:
             resource_id = new_resource_id()
-            for chance_seconds in self.central_bank.injector.delays(kind, "to_bank"):
-                seconds = planned_seconds + chance_seconds
+            for injected_seconds in self.central_bank.injector.delays(kind, "to_bank"):
+                seconds = planned_seconds + injected_seconds
                 # What is due at once must stay so when a test sets the clock back.
                 due = milliseconds(self.now) + round(seconds * 1000) if seconds else 0
-                row = (to.ispb, to.channel, resource_id)
                 stored = self.db.execute(
-                    "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", (message, *row, due)
+                    """INSERT INTO outbox (message, ispb, channel, resource_id, due)
+                       VALUES (?, ?, ?, ?, ?)""",
+                    (message_number, to.ispb, to.channel, resource_id, due),
                 )
-                self._queued.append(QueuedMessage(due, stored.lastrowid or 0, *row, raw))
+                number = stored.lastrowid or 0
+                self._queued.append(
+                    QueuedMessage(due, number, to.ispb, to.channel, resource_id, raw)
+                )
 
     def archive(self, sender: str, kind: str, message_id: str, raw: bytes) -> int | None:
-        row = (sender, kind, message_id, raw)
-        return self.db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
+        """Keeps a message, and returns its number."""
+        query = "INSERT INTO messages (sender, kind, message_id, raw) VALUES (?, ?, ?, ?)"
+        return self.db.execute(query, (sender, kind, message_id, raw)).lastrowid
 
     def close(self) -> list[QueuedMessage]:
         for (to, level), transfers in self.transfers.items():

@@ -1,4 +1,4 @@
-"""Steers the simulated SPI, and reads its books."""
+"""Controls the simulated SPI, and reads its books."""
 
 from typing import Annotated
 

@@ -76,9 +76,10 @@ class ControlApi:
         return Activity(**counts, unacknowledged=outboxes.unacknowledged, streams=outboxes.streams)
 
     async def messages(self, after: int) -> list[Archived]:
-        query = "SELECT * FROM messages WHERE number > ? ORDER BY number LIMIT 200"
+        query = """SELECT number, sender, kind, message_id, raw FROM messages
+                   WHERE number > ? ORDER BY number LIMIT 200"""
         rows = await self._central_bank.store.run(lambda db: db.execute(query, (after,)).fetchall())
-        return [Archived(*row) for row in rows]
+        return [Archived(**row) for row in rows]
 
     async def statement(self) -> list[StatementLine]:
         ispb = self._central_bank.settings.sandbox_ispb
@@ -120,7 +121,7 @@ class ControlApi:
         def work(unit: UnitOfWork) -> None:
             unit.send(to, body, request.version)
             if isinstance(body, spi.ParticipantNotice):
-                Members(unit).note(body)
+                Members(unit).record_notice(body)
 
         await self._central_bank.commit(work)
 

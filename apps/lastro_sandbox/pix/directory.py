@@ -1,4 +1,4 @@
-"""The DICT: keys that participants register, and one for each fate."""
+"""The DICT, the directory of Pix keys: those that participants register, and one for each fate."""
 
 import secrets
 import sqlite3
@@ -136,18 +136,20 @@ def _require_valid(entry: KeyEntry, document: Element) -> None:
 
 def find(db: sqlite3.Connection, key: str) -> KeyEntry | None:
     row = db.execute("SELECT entry FROM keys WHERE key = ?", (key,)).fetchone()
-    return msgspec.json.decode(row[0], type=KeyEntry) if row else _FATE_KEYS.get(key)
+    return msgspec.json.decode(row["entry"], type=KeyEntry) if row else _FATE_KEYS.get(key)
 
 
 def save(db: sqlite3.Connection, entry: KeyEntry, request_id: str | None = None) -> None:
     row = (entry.key, _account(entry), request_id, msgspec.json.encode(entry))
-    db.execute("INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?)", row)
+    db.execute(
+        "INSERT OR REPLACE INTO keys (key, account, request_id, entry) VALUES (?, ?, ?, ?)", row
+    )
 
 
 def _create(db: sqlite3.Connection, asked: KeyEntry, request_id: str, now: datetime) -> KeyEntry:
     owner = asked.owner
     row = db.execute("SELECT key FROM keys WHERE request_id = ?", (request_id,)).fetchone()
-    if row and (first := find(db, row[0])):
+    if row and (first := find(db, row["key"])):
         if first.owner != owner or asked.key not in ("", first.key):
             raise Problem(400, "RequestIdAlreadyUsed", "it was used for another entry")
         return first
@@ -161,8 +163,8 @@ def _create(db: sqlite3.Connection, asked: KeyEntry, request_id: str, now: datet
         if taken.owner.ispb != owner.ispb:
             raise Problem(400, "EntryKeyInCustodyOfDifferentParticipant", "another bank has it")
         raise Problem(400, "EntryAlreadyExists", "the key exists")
-    query = "SELECT count(*) FROM keys WHERE account = ?"
-    if db.execute(query, (_account(asked),)).fetchone()[0] >= _MOST_KEYS[len(owner.tax_id)]:
+    query = "SELECT count(*) AS count FROM keys WHERE account = ?"
+    if db.execute(query, (_account(asked),)).fetchone()["count"] >= _MOST_KEYS[len(owner.tax_id)]:
         raise Problem(400, "EntryLimitExceeded", "the account has all the keys that it may have")
     entry = replace(asked, key=asked.key or str(uuid.uuid4()), create_time=now)
     save(db, entry, request_id)

@@ -37,6 +37,8 @@ class Faults(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class CallFailure(Struct, frozen=True, forbid_unknown_fields=True):
+    """An HTTP error for the next `count` calls of one kind."""
+
     call: CallName
     status: Annotated[int, Meta(ge=400, le=599)]
     count: Annotated[int, Meta(ge=1, le=100_000)] = 1
@@ -60,7 +62,7 @@ class FaultInjector:
     def set(self, faults: Faults) -> None:
         self.faults = faults
         self._requested: dict[CallName, deque[CallFailure]] = {}
-        # Apart, so that the number of polls does not change what befalls the nth message.
+        # One for each use, so that the number of polls does not change which messages fail.
         self._generators = {
             use: random.Random(f"{faults.seed} {use}") for use in ("to_bank", "from_bank", "calls")
         }
@@ -69,6 +71,7 @@ class FaultInjector:
         self._requested.setdefault(failure.call, deque()).extend([failure] * failure.count)
 
     def failure(self, call: CallName) -> CallFailure | None:
+        """How this call is to fail, if it is."""
         if self.faults.down and call in ("send", "read"):
             return CallFailure(call, 503)
         if requested := self._requested.get(call):
@@ -81,15 +84,21 @@ class FaultInjector:
 
     def delays(self, kind: str, direction: Literal["to_bank", "from_bank"]) -> list[float]:
         """Seconds until each copy of a message arrives. A dropped message has no copy."""
-        f, generator = self.faults, self._generators[direction]
-        if (f.kinds and kind not in f.kinds) or f.direction not in ("both", direction):
+        faults, generator = self.faults, self._generators[direction]
+        if (faults.kinds and kind not in faults.kinds) or faults.direction not in (
+            "both",
+            direction,
+        ):
             return [0]
-        copies = 0 if generator.random() < f.drop else 1 + (generator.random() < f.duplicate)
-        return [
-            (generator.random() < f.delay)
-            * generator.uniform(0.5, 1)
-            * f.delay_seconds
-            * self._time_scale
-            + (generator.random() < f.reorder) * generator.uniform(0, _REORDER_SECONDS)
-            for _ in range(copies)
-        ]
+        if generator.random() < faults.drop:
+            return []
+        copies = 2 if generator.random() < faults.duplicate else 1
+        return [self._draw_delay(generator) for _ in range(copies)]
+
+    def _draw_delay(self, generator: random.Random) -> float:
+        """It always draws four numbers, so that one fault's chance does not shift the others."""
+        is_delayed = generator.random() < self.faults.delay
+        delay_seconds = generator.uniform(0.5, 1) * self.faults.delay_seconds * self._time_scale
+        is_reordered = generator.random() < self.faults.reorder
+        reorder_seconds = generator.uniform(0, _REORDER_SECONDS)
+        return (delay_seconds if is_delayed else 0) + (reorder_seconds if is_reordered else 0)

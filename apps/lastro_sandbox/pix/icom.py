@@ -21,6 +21,7 @@ from lastro_sandbox.pix.outboxes import Outbox, QueuedMessage, Stream
 from lastro_sandbox.pix.serving import Problem
 
 _PREFIXES = {spi.Channel.PRIMARY: "", spi.Channel.SECONDARY: "/secondary"}
+# The capacity of each channel's token bucket, and the tokens that it gains each second.
 _BUCKETS = {spi.Channel.PRIMARY: (3750, 750), spi.Channel.SECONDARY: (350, 35)}
 _ALLOWED_HEADERS = {
     *("accept", "accept-encoding", "connection", "content-encoding", "content-length"),
@@ -42,14 +43,14 @@ class Icom:
         stream = api + "/out/{ispb}/stream/{token}"
         download = api + "/download/{ispb}/extrato/{hash:[0-9A-Fa-f]{64}}"
         return [
-            web.post(api + "/in/{ispb}/msgs", serving.handler(central_bank, self._take, "send")),
+            web.post(api + "/in/{ispb}/msgs", serving.handler(central_bank, self._receive, "send")),
             web.get(stream, serving.handler(central_bank, self._read), allow_head=False),
             web.delete(stream, serving.handler(central_bank, self._close)),
             web.get(api + "/{direction:in|out}/catalog", self._catalogue),
             web.get(download, serving.handler(central_bank, self._download, "download")),
         ]
 
-    async def _take(self, request: web.Request) -> web.Response:
+    async def _receive(self, request: web.Request) -> web.Response:
         ispb = self._caller(request)
         bucket = self._buckets[ispb]
         if self._central_bank.settings.spi_rate_limited and (seconds := bucket.wait_seconds()):
@@ -65,9 +66,9 @@ class Icom:
             raise Problem(400, "BadRequest", "the charset must be utf-8")
         else:
             raws = [body]
-        received = [self._inbox.open(ispb, raw) for raw in raws]
+        received = [self._inbox.verify(ispb, raw) for raw in raws]
         bucket.spend(sum(inbound.tokens for inbound in received))
-        await self._inbox.take(Destination(ispb, self._channel), received)
+        await self._inbox.receive(Destination(ispb, self._channel), received)
         named = ",".join(inbound.resource_id for inbound in received)
         return web.Response(status=201, headers={RESOURCE_ID: named})
 
@@ -87,7 +88,9 @@ class Icom:
         if stream.name not in outbox.streams:
             raise _gone()
         many = MULTIPART in request.headers.get("Accept", "")
-        most = 0 if central_bank.injector.faults.down else MAX_MESSAGES if many else 1
+        most = MAX_MESSAGES if many else 1
+        if central_bank.injector.faults.down:
+            most = 0
         response = _deliver(request, outbox.deliver(stream, most), many)
         prefix = _PREFIXES[self._channel]
         response.headers[PULL_NEXT] = f"{prefix}/api/v1/out/{ispb}/stream/{stream.token}"

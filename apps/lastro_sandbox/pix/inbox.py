@@ -38,7 +38,8 @@ class Inbox:
         self._later: set[asyncio.Task[None]] = set()
         self._writing_list = asyncio.Lock()
 
-    def open(self, sender: str, raw: bytes) -> InboundMessage:
+    def verify(self, sender: str, raw: bytes) -> InboundMessage:
+        """Checks the signature and the layout. A bad message is refused later, with an admi.002."""
         central_bank = self._central_bank
         try:
             message = spi.read(
@@ -49,12 +50,11 @@ class Inbox:
             return InboundMessage(new_resource_id(), raw, problem)
         return InboundMessage(new_resource_id(), raw, message)
 
-    async def take(self, sender: Destination, received: Sequence[InboundMessage]) -> None:
-        delays = [
-            self._central_bank.injector.delays(inbound.kind, "from_bank") for inbound in received
-        ]
+    async def receive(self, sender: Destination, received: Sequence[InboundMessage]) -> None:
         copies = [
-            (a, seconds) for a, each in zip(received, delays, strict=True) for seconds in each
+            (inbound, delay_seconds)
+            for inbound in received
+            for delay_seconds in self._central_bank.injector.delays(inbound.kind, "from_bank")
         ]
 
         def store(unit: UnitOfWork) -> None:
@@ -87,8 +87,10 @@ class Inbox:
         await asyncio.sleep(seconds)
         await self._central_bank.commit(lambda unit: self._process(unit, sender, inbound))
 
-    async def _list(self, sender: Destination, query_id: str, query: spi.EntryListQuery) -> None:
-        # A list must hold whatever settled before its query, and only a commit shows that to it.
+    async def _send_entry_list(
+        self, sender: Destination, query_id: str, query: spi.EntryListQuery
+    ) -> None:
+        # The list is read on another connection, which sees only what has been committed.
         await self._central_bank.commit(lambda _: None)
         async with self._writing_list:
             await reports.report_entry_list(self._central_bank, sender, query_id, query)
@@ -120,7 +122,7 @@ class Inbox:
             case spi.EntryQuery():
                 reports.report_entry(unit, sender, header.message_id, body)
             case spi.EntryListQuery():
-                self._start(self._list(sender, header.message_id, body))
+                self._start(self._send_entry_list(sender, header.message_id, body))
             case spi.IndirectRegistration():
                 unit.send(sender, Members(unit).register(header, body))
             case spi.IndirectRemoval():

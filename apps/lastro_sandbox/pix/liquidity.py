@@ -1,4 +1,7 @@
-"""The STR, as far as LPI0001 and LPI0003 go. It never closes, and reserves never run out."""
+"""The STR, the central bank's system that moves money between reserves and a Conta PI.
+
+Only LPI0001 and LPI0003 are simulated. It never closes, and reserves never run out.
+"""
 
 from functools import partial
 
@@ -22,13 +25,13 @@ def routes(central_bank: CentralBank) -> list[web.RouteDef]:
 
 
 def _move(transfer: LiquidityTransfer, unit: UnitOfWork) -> bytes:
-    ispb, named = transfer.ispb, (transfer.ispb, transfer.control_number)
+    ispb, control_number = transfer.ispb, transfer.control_number
     content = f"{transfer.code} {transfer.amount_cents}"
     query = "SELECT request, answer FROM liquidity WHERE ispb = ? AND control_number = ?"
-    if first := unit.db.execute(query, named).fetchone():
-        if first[0] != content:
+    if first := unit.db.execute(query, (ispb, control_number)).fetchone():
+        if first["request"] != content:
             raise serving.Problem(400, "ControlNumberAlreadyUsed", "it named another transfer")
-        return bytes(first[1])
+        return bytes(first["answer"])
     str_number = f"STR{unit.now:%Y%m%d}{ids.random_suffix(9)}"
     funded = transfer.to_conta_pi or (
         transfer.amount_cents <= unit.books.balance(ispb).available_cents
@@ -48,5 +51,8 @@ def _move(transfer: LiquidityTransfer, unit: UnitOfWork) -> bytes:
         )
     situation = LPI_SETTLED if funded else LPI_NO_FUNDS
     answer = LiquidityAnswer(str_number, situation, unit.now).to_xml(transfer)
-    unit.db.execute("INSERT INTO liquidity VALUES (?, ?, ?, ?)", (*named, content, answer))
+    unit.db.execute(
+        "INSERT INTO liquidity (ispb, control_number, request, answer) VALUES (?, ?, ?, ?)",
+        (ispb, control_number, content, answer),
+    )
     return answer

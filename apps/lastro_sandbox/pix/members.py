@@ -8,9 +8,11 @@ class Members:
     def __init__(self, unit: UnitOfWork) -> None:
         self._unit = unit
         rows = unit.db.execute("SELECT ispb, settling_ispb, enabled FROM members").fetchall()
-        self._settling: dict[str, str] = {ispb: bank for ispb, bank, _ in rows if bank}
+        self._settling: dict[str, str] = {
+            row["ispb"]: row["settling_ispb"] for row in rows if row["settling_ispb"]
+        }
         self._accounts: dict[str, str] = {}
-        self.gone = {spi.SPI_ISPB} | {ispb for ispb, _, enabled in rows if not enabled}
+        self.excluded = {spi.SPI_ISPB} | {row["ispb"] for row in rows if not row["enabled"]}
 
     def account_of(self, ispb: str) -> str:
         """Whose Conta PI serves it. Empty for a simulated bank."""
@@ -19,9 +21,10 @@ class Members:
             account = self._accounts[ispb] = ispb if direct else self._settling.get(ispb, "")
         return account
 
-    def note(self, notice: spi.ParticipantNotice) -> None:
+    def record_notice(self, notice: spi.ParticipantNotice) -> None:
         self._unit.db.execute(
-            "INSERT INTO members VALUES (?, '', ?) ON CONFLICT DO UPDATE SET enabled = ?2",
+            """INSERT INTO members (ispb, settling_ispb, enabled) VALUES (?, '', ?)
+               ON CONFLICT DO UPDATE SET enabled = excluded.enabled""",
             (notice.ispb, notice.enabled),
         )
 
@@ -33,7 +36,8 @@ class Members:
             reason = {indirect: "DIR1", header.sender: "IND2"}.get(account, "IND5")
             return spi.IndirectAdvice(header.message_id, "REJT", reason)
         self._unit.db.execute(
-            "INSERT OR REPLACE INTO members VALUES (?, ?, true)", (indirect, header.sender)
+            "INSERT OR REPLACE INTO members (ispb, settling_ispb, enabled) VALUES (?, ?, true)",
+            (indirect, header.sender),
         )
         return spi.IndirectAdvice(header.message_id, "COMP", indirect_ispb=indirect)
 

@@ -26,12 +26,15 @@ class OtherBanks:
         db, content = self._unit.db, msgspec.json.encode(asked)
         query = "SELECT content, operation_id FROM requests WHERE request_id = ?"
         if first := db.execute(query, (asked.request_id,)).fetchone():
-            if first[0] != content:
+            if first["content"] != content:
                 raise RequestIdReused("that request id was used for another order")
-            return str(first[1])
-        row = (asked.request_id, content, self._order(asked))
-        db.execute("INSERT INTO requests VALUES (?, ?, ?)", row)
-        return row[2]
+            return str(first["operation_id"])
+        operation_id = self._order(asked)
+        db.execute(
+            "INSERT INTO requests (request_id, content, operation_id) VALUES (?, ?, ?)",
+            (asked.request_id, content, operation_id),
+        )
+        return operation_id
 
     def _order(self, asked: PayIn | ReturnIn) -> str:
         return self._pay(asked) if isinstance(asked, PayIn) else self._return(asked)
@@ -45,7 +48,7 @@ class OtherBanks:
             accept_time=now,
             debtor=payer,
             creditor=asked.creditor,
-            initiation="QRES" if asked.tx_id else "DICT" if asked.key else "MANU",
+            initiation=_initiation_of(asked),
             key=asked.key,
             tx_id=asked.tx_id,
             description=asked.description,
@@ -77,3 +80,10 @@ class OtherBanks:
         if self._members.account_of(debtor) or not self._members.account_of(creditor):
             raise InvalidRequest("the paying bank must be simulated, and the other a participant")
         return spi.Header.new(debtor, self._unit.now)
+
+
+def _initiation_of(payment: PayIn) -> str:
+    """How the payer began it: with a static QR code, with a key, or by typing the account."""
+    if payment.tx_id:
+        return "QRES"
+    return "DICT" if payment.key else "MANU"

@@ -1,5 +1,6 @@
-"""Messages that wait for a participant, and the streams that lend them out until acknowledged.
+"""Messages that wait for a participant, and the ICOM streams that deliver them.
 
+A message that a stream delivered goes back to the queue if the stream ends before acknowledging it.
 This is a copy in memory of the outbox table, which is what survives a restart.
 """
 
@@ -59,7 +60,10 @@ class Outbox:
         return self.streams.get(token.partition("-")[0])
 
     def acknowledge(self, token: str) -> Stream | None:
-        """An old token ends its stream: whoever sends one never saw the latest answer."""
+        """Acknowledges what the token's stream last delivered. None if the token is not current.
+
+        An old token ends its stream: whoever sends one never saw the latest answer.
+        """
         stream = self.find(token)
         if stream is None or stream.token != token:
             self.end(stream)
@@ -109,7 +113,7 @@ class Outboxes:
         )
 
     def post(self, messages: Iterable[QueuedMessage], now_ms: int) -> None:
-        """Also delivers the delayed letters that have fallen due."""
+        """Also delivers the delayed messages that have fallen due."""
         for message in messages:
             heapq.heappush(self._delayed, message)
         while self._delayed and self._delayed[0].due_ms <= now_ms:
@@ -124,9 +128,9 @@ class Outboxes:
                     outbox.end(stream)
 
     def load(self, db: sqlite3.Connection) -> None:
-        query = """SELECT due, outbox.number, ispb, channel, resource_id, raw
+        query = """SELECT due AS due_ms, outbox.number AS number, ispb, channel, resource_id, raw
                    FROM outbox JOIN messages ON messages.number = message"""
-        self.post(map(QueuedMessage._make, db.execute(query)), now_ms=-1)
+        self.post((QueuedMessage(**row) for row in db.execute(query)), now_ms=-1)
 
     def save_acknowledgements(self, db: sqlite3.Connection) -> None:
         """No read waits for this: after a crash ICOM may deliver again, as the real one does."""

@@ -70,7 +70,7 @@ async def report_entry_list(
         return
     if mode == "failed":
         await central_bank.commit(
-            lambda t: t.refuse(to, query_id, PROCESSING_ERROR, "the list failed")
+            lambda unit: unit.refuse(to, query_id, PROCESSING_ERROR, "the list failed")
         )
         return
     if mode == "lagging":

@@ -13,6 +13,7 @@ Rejections = Iterator[tuple[str, str]]
 ID_TOLERANCE = timedelta(hours=12)
 RETURN_PERIOD = timedelta(days=90)
 _CREATION_TOLERANCE = timedelta(seconds=unconfirmed.CREATION_TIME_TOLERANCE_SECONDS)
+# The lengths that a TxId may have, by how the payment was initiated.
 _TX_ID_LENGTHS = {
     **dict.fromkeys(("MANU", "DICT"), range(1)),
     **dict.fromkeys(("QRES", "APES", "INIC"), range(26)),
@@ -29,7 +30,7 @@ def of_operation(
         yield "DT02", "the message's creation time is too far from the SPI's clock"
     if header.sender not in (operation.debtor_ispb, members.account_of(operation.debtor_ispb)):
         yield "AGNT", "the sender does not settle for the payer's bank"
-    if operation.creditor_ispb in members.gone:
+    if operation.creditor_ispb in members.excluded:
         yield "RC10", "the receiving bank is not in the SPI"
     if operation.creditor_account == header.sender:
         yield "AG12", "both sides settle at one bank"

@@ -3,7 +3,7 @@
 CREATE TABLE IF NOT EXISTS accounts (
     ispb TEXT PRIMARY KEY, total_cents INTEGER NOT NULL, blocked_cents INTEGER NOT NULL);
 
--- The columns are the fields of `Operation`, in order.
+-- A column for each field of `Operation`.
 CREATE TABLE IF NOT EXISTS operations (
     id TEXT PRIMARY KEY, end_to_end_id TEXT, amount_cents INTEGER,
     debtor_ispb TEXT, creditor_ispb TEXT, debtor_account TEXT, creditor_account TEXT,

@@ -1,4 +1,4 @@
-"""What every HTTP call to the central bank goes through: who calls, what it sent, what fails."""
+"""What all of the central bank's HTTP handlers share: callers, bodies, errors and faults."""
 
 from collections.abc import Awaitable, Callable
 
@@ -28,11 +28,12 @@ def injected(failure: CallFailure) -> Problem:
 
 
 def handler(central_bank: CentralBank, handle: Handler, call: CallName | None = None) -> Handler:
-    """Answers with RFC 7807 problems, and lets the faults in force strike calls of that name."""
+    """Answers with RFC 7807 problems, and fails when a fault is injected into `call`."""
 
     async def serve(request: web.Request) -> web.StreamResponse:
         try:
-            if failure := call and central_bank.injector.failure(call):
+            failure = central_bank.injector.failure(call) if call else None
+            if failure:
                 if failure.stored:
                     await handle(request)
                 raise injected(failure)

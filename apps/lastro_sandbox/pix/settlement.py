@@ -1,6 +1,7 @@
 """The settlement cycle: an order, the receiver's answer, and the verdict to both banks.
 
-A bank is either a participant, which gets messages, or simulated, and answers by the fate.
+A bank is either a participant, which exchanges messages with the SPI, or simulated. A simulated
+bank exchanges none: its answer is the payment's fate (see `parties.FATES`).
 """
 
 import zlib
@@ -137,7 +138,7 @@ class Settlement:
         return rejection is None and bool(operation.creditor_account)
 
     def _repeat(self, first: Operation, copy: Operation, header: spi.Header) -> None:
-        if not copy.debtor_account:
+        if not copy.debtor_account:  # A simulated bank is told nothing.
             return
         to = Destination(copy.debtor_account, copy.channel)
         if (first.fingerprint, first.debtor_account) != (copy.fingerprint, copy.debtor_account):
