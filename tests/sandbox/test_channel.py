@@ -156,11 +156,13 @@ async def test_reordering_loses_nothing(us, control):
     assert replies != sorted(replies) == list(range(10))
 
 
-def test_a_seed_decides_what_befalls_each_message():
+def test_a_seed_decides_the_faults_of_each_message():
     def history(seed):
-        weather = FaultInjector(1)
-        weather.set(Faults(seed=seed, drop=0.2, duplicate=0.2, delay=0.2, errors=0.2))
-        return [(weather.delays("pacs.002", "to_bank"), weather.mishap("read")) for _ in range(200)]
+        injector = FaultInjector(1)
+        injector.set(Faults(seed=seed, drop=0.2, duplicate=0.2, delay=0.2, errors=0.2))
+        return [
+            (injector.delays("pacs.002", "to_bank"), injector.failure("read")) for _ in range(200)
+        ]
 
     assert history(7) == history(7) != history(8)
     assert {len(delays) for delays, _ in history(7)} == {0, 1, 2}
