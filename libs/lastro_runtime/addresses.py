@@ -20,3 +20,7 @@ def require_loopback(address: str, remedy: str = "mutual TLS is required") -> No
     host, _ = split_address(address)
     if not is_loopback(host):
         raise ValueError(f"refusing to listen on {address}: off loopback, {remedy}")
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -15,6 +15,7 @@ from redis import RedisError
 from lastro.errors import Transient
 from lastro_runtime.addresses import split_address
 from lastro_runtime.clock import Clock
+from lastro_runtime.scheduling.cancellation import cancel_all
 from lastro_runtime.settings import ProcessSettings
 from lastro_runtime.telemetry import metrics
 from lastro_runtime.telemetry.logs import configure_logs
@@ -49,9 +50,7 @@ class Process:
 
     async def stop(self) -> None:
         self._stopping = True
-        # Again and again, because a library's timeout can swallow a cancellation.
-        while running := [task for task in self._tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=1)
+        await cancel_all(self._tasks)
         await self.resources.aclose()
 
     def run(self: Self, wire: Callable[[Self], Awaitable[None]]) -> None:
@@ -78,14 +77,14 @@ class Process:
         self, name: str, work: Callable[[], Awaitable[object]], delay_seconds: float
     ) -> None:
         def replace_if_dead(task: asyncio.Task[None]) -> None:
-            """For what `_supervise` cannot catch, such as a cancellation that is not our own."""
+            """For what `supervise` cannot catch, such as a cancellation that is not our own."""
             self._tasks.discard(task)
             if not self._stopping and (task.cancelled() or task.exception()):
                 self._start_task(name, work, delay_seconds=_MAX_PAUSE_SECONDS)
                 cause = "cancelled" if task.cancelled() else repr(task.exception())
                 logger.error("background work died, and starts again", task=name, cause=cause)
 
-        task = asyncio.create_task(_supervise(name, work, delay_seconds), name=name)
+        task = asyncio.create_task(supervise(name, work, delay_seconds), name=name)
         task.add_done_callback(replace_if_dead)
         self._tasks.add(task)
 
@@ -102,9 +101,10 @@ async def repeat(work: Callable[[], Awaitable[object]], pause_seconds: float) ->
         await asyncio.sleep(pause_seconds)
 
 
-async def _supervise(
-    name: str, work: Callable[[], Awaitable[object]], delay_seconds: float
+async def supervise(
+    name: str, work: Callable[[], Awaitable[object]], delay_seconds: float = 0
 ) -> None:
+    """Runs `work` until it returns. After a failure it starts again, and logs only now and then."""
     if delay_seconds:
         await asyncio.sleep(delay_seconds)
     clock = asyncio.get_running_loop().time
@@ -121,6 +121,7 @@ async def _supervise(
                     logger.warning("waiting out an outage", task=name, error=str(error))
                 else:
                     logger.exception("background work failed", task=name)
-        recovered = clock() - started > _MAX_PAUSE_SECONDS
-        pause_seconds = 0.05 if recovered else min(pause_seconds * 2 + 0.05, _MAX_PAUSE_SECONDS)
+        # Unlike a retry, the pause starts over once the work has run well for a while.
+        ran_well = clock() - started > _MAX_PAUSE_SECONDS
+        pause_seconds = 0.05 if ran_well else min(pause_seconds * 2 + 0.05, _MAX_PAUSE_SECONDS)
         await asyncio.sleep(pause_seconds)

@@ -1,15 +1,18 @@
 """The parts that a service's `main.py` puts together."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AsyncExitStack, suppress
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
+
+from google.protobuf.message import Message
 
 from lastro.bank import Bank
 from lastro.errors import Transient
-from lastro.facts.catalog import Catalog
+from lastro.facts.catalog import Catalog, Selection
 from lastro.tls import Identity
+from lastro_runtime.addresses import join_address, split_address
 from lastro_runtime.consumers.consumer import Consumer
 from lastro_runtime.consumers.feed import Feed, remote_log
 from lastro_runtime.consumers.postponing import PostponingReactor
@@ -22,17 +25,36 @@ from lastro_runtime.eventstore.batch import Index
 from lastro_runtime.eventstore.fencing.losses import remote_losses
 from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.eventstore.writer import Writer
-from lastro_runtime.process import Process
+from lastro_runtime.process import Process, repeat, supervise
 from lastro_runtime.recovery.wiring import Recovery
 from lastro_runtime.rpc.auth import Guard
 from lastro_runtime.rpc.facts_api import FACTS_SERVICE, FactsApi
+from lastro_runtime.rpc.forwarding import Forwarder
 from lastro_runtime.rpc.policy import AccessPolicy
+from lastro_runtime.rpc.progress_api import ProgressApi
+from lastro_runtime.rpc.replicas import Replicas
 from lastro_runtime.rpc.server import Server
+from lastro_runtime.scheduling.balancer import POLL_SECONDS, Balancer, open_session
+from lastro_runtime.scheduling.cancellation import cancel_all
+from lastro_runtime.scheduling.ownership import (
+    ALL_PARTITIONS,
+    LEADER_PARTITION,
+    OwnedWork,
+    Ownership,
+)
 from lastro_runtime.settings import Schema, ServiceSettings
 from lastro_runtime.telemetry import metrics, tracing
 
-_OWNERSHIP_CHECK_SECONDS = 0.5
+_SHARD_MAP_SECONDS = 0.5
 _PARKED_CHECK_SECONDS = 5
+
+
+class _SharedDatabase(NamedTuple):
+    """One database of the log, whose partitions the replicas share out."""
+
+    url: str
+    schema: Schema
+    partitions: Callable[[], Collection[int]]
 
 
 class Service(Process):
@@ -45,6 +67,15 @@ class Service(Process):
         self.redis = connect_redis(settings.redis_url.get_secret_value())
         self.resources.push_async_callback(self.bank.close)
         self.resources.push_async_callback(self.redis.aclose)
+        self.draining = AsyncExitStack()
+        """Closed first, while the writers and the server still run."""
+        self.ownership = Ownership()
+        self.replicas = Replicas(name, self.ownership, self.bank.session.connections)
+        """The other replicas of this service."""
+        self.resources.push_async_callback(self.replicas.close)
+        self.forwarder = Forwarder(self.ownership, self.replicas)
+        self._databases_to_share: list[_SharedDatabase] = []
+        self._balancers: dict[Balancer, asyncio.Task[None]] = {}
         self._consumers: list[Consumer] = []
         self._own_feeds: dict[str, Feed] = {}
         self.recovery = Recovery(self, self.bank, self._consumers, settings.witness_seconds)
@@ -53,10 +84,10 @@ class Service(Process):
     def server(self) -> Server:
         settings = self.settings
         if not settings.tls_dir:
-            return Server()
+            return Server(forwarder=self.forwarder)
         identity = Identity.in_folder(settings.tls_dir, settings.caller_authorities_file)
         guard = Guard(self.name, identity, AccessPolicy(settings.policy_file))
-        return Server(guard, settings.connection_seconds)
+        return Server(guard, settings.connection_seconds, self.forwarder)
 
     async def open_database(self, url: str, schema: Schema, **options: Any) -> Database:
         database = await self.resources.enter_async_context(Database(url, schema, **options))
@@ -87,23 +118,26 @@ class Service(Process):
             for database in databases
         ]
         store = store_type(model, writers, self.clock)
-        self.recovery.serve(store, self.server)
+        self.recovery.serve(store, self.server, self.replicas)
+        self.forwarder.peer_address = store.peer_address
 
         async def find_partitions(writer: Writer[State]) -> None:
-            with suppress(
-                Transient
-            ):  # A service starts without its store, and answers what it can.
-                await store.refresh_owner(writer)
+            # A service starts without its store, and answers what it can.
+            with suppress(Transient):
+                await store.find_partitions_of(writer)
 
         await asyncio.gather(*map(find_partitions, writers))
         self.spawn("relay", relay.run)
-        for writer in writers:
+        for url, writer in zip(urls, writers, strict=True):
             self.spawn("writer", writer.run)
-            self.every("shard map", _OWNERSHIP_CHECK_SECONDS, partial(store.refresh_owner, writer))
+            self.every("shard map", _SHARD_MAP_SECONDS, partial(store.find_partitions_of, writer))
+            stored = partial(store.partitions_of, writer)
+            self._databases_to_share.append(_SharedDatabase(url, schema, stored))
 
         feed = Feed(model.catalog, self.redis, store.read_chunks, store.read_losses)
         self._own_feeds[model.catalog.service] = feed
-        self.server.add(FACTS_SERVICE, FactsApi(feed, store, self._consumers))
+        progress = ProgressApi(store, self._consumers, self.ownership, self.replicas)
+        self.server.add(FACTS_SERVICE, FactsApi(feed, store, self._consumers), progress)
         return store
 
     def feed(self, producer: Catalog) -> Feed:
@@ -122,7 +156,8 @@ class Service(Process):
         on_loss: OnLoss | None = None,
     ) -> None:
         """Answer a producer's facts with commands. `name` is stored with the checkpoints."""
-        reactor = Reactor(name, self.feed(producer), self.clock, store, reactions, on_loss)
+        feed = self.feed(producer)
+        reactor = Reactor(name, feed, self.clock, self.ownership, store, reactions, on_loss)
         self._run_reactor(reactor, store)
 
     def react_across_shards(
@@ -134,19 +169,25 @@ class Service(Process):
     ) -> None:
         """As `react`, to the service's own facts, with reactions that wait for another shard."""
         feed = self.feed(store.catalog)
-        reactor = PostponingReactor(name, feed, self.clock, store, reactions, destination_of)
+        reactor = PostponingReactor(
+            name, feed, self.clock, self.ownership, store, reactions, destination_of
+        )
         self._run_reactor(reactor, store)
         for writer in store.writers:
-            self.spawn(f"{name} postponed", partial(reactor.retry_postponed, writer))
+            retry = partial(reactor.retry_postponed, writer)
+            self.spawn_for_owned(f"{name} postponed", retry, partial(store.partitions_of, writer))
 
     def _run_reactor(self, reactor: Reactor[State], store: EventStore[State]) -> None:
         name = reactor.name
         self._consumers.append(reactor)
         for writer in store.writers:
-            self.spawn(name, partial(reactor.run, writer))
+            self.spawn_for_owned(
+                name, partial(reactor.run, writer), partial(store.partitions_of, writer)
+            )
 
         async def count_parked() -> None:
-            metrics.PARKED_FACTS.labels(name).set(await reactor.count_parked())
+            count = await reactor.count_parked(self.ownership.partitions)
+            metrics.PARKED_FACTS.labels(name).set(count)
 
         self.every(f"{name} parked", _PARKED_CHECK_SECONDS, count_parked)
 
@@ -159,24 +200,74 @@ class Service(Process):
         lag_seconds: float = 0.3,
         *,
         forget: Forget | None = None,
+        selection: Selection[Message] | None = None,
     ) -> Consumer:
         """Copy a producer's facts into tables. `name` is stored with the checkpoints.
 
-        Under steady load it may rest for `lag_seconds` between batches. If it has read facts that
-        are then lost, `forget` empties its tables, and it reads the log again.
+        With a `selection`, `apply` gets only those facts. Under steady load it may wait for
+        `lag_seconds` between batches. If it has read facts that are then lost, `forget` empties its
+        tables, and it reads the log again.
         """
-        feed = self.feed(producer)
-        projection = Projection(name, feed, self.clock, database, apply, lag_seconds, forget)
+        projection = Projection(
+            *(name, self.feed(producer), self.clock, self.ownership, database, apply, lag_seconds),
+            forget=forget,
+            selection=selection,
+        )
         self._consumers.append(projection)
-        self.spawn(name, projection.run)
+        self.spawn_for_owned(name, projection.run)
         return projection
+
+    def spawn_for_owned(
+        self,
+        name: str,
+        work: OwnedWork,
+        among: Callable[[], Collection[int]] = lambda: ALL_PARTITIONS,
+    ) -> None:
+        """Run `work` on this replica's partitions. It is cancelled and rerun when they change."""
+        self.spawn(name, partial(self.ownership.run_for_owned, work, among))
+
+    def every_for_owned(self, name: str, seconds: float, work: OwnedWork) -> None:
+        self.spawn_for_owned(name, lambda partitions: repeat(partial(work, partitions), seconds))
+
+    def spawn_on_owner_of(
+        self, partition: int, name: str, work: Callable[[], Awaitable[object]]
+    ) -> None:
+        self.spawn_for_owned(name, lambda _: work(), among=lambda: {partition})
+
+    def spawn_on_leader(self, name: str, work: Callable[[], Awaitable[object]]) -> None:
+        """For a job that the whole bank needs once."""
+        self.spawn_on_owner_of(LEADER_PARTITION, name, work)
+
+    def every_on_leader(
+        self, name: str, seconds: float, work: Callable[[], Awaitable[object]]
+    ) -> None:
+        self.spawn_on_leader(name, partial(repeat, work, seconds))
 
     async def start(self) -> None:
         await super().start()
         self.port = await self.server.start(self.settings.listen, self.settings.health_listen)
         self.recovery.start()
+        host, _ = split_address(self.settings.listen)
+        await self.take_partitions(self.settings.advertise_address or join_address(host, self.port))
+
+    async def take_partitions(self, address: str) -> None:
+        """Join the other replicas, which reach this one at `address`."""
+        for url, schema, partitions in self._databases_to_share:
+            database = open_session(url, schema, address)
+            await self.resources.enter_async_context(database)
+            balancer = Balancer(database, self.ownership, partitions)
+            self._balancers[balancer] = asyncio.create_task(supervise("ownership", balancer.run))
 
     async def stop(self) -> None:
+        await self.draining.aclose()
+        await self._hand_partitions_over()
         if "server" in vars(self):  # Not if making it is what failed.
             await self.server.stop()
         await super().stop()
+
+    async def _hand_partitions_over(self) -> None:
+        await cancel_all(self._balancers.values())
+        if any(balancer.has_other_members for balancer in self._balancers):
+            # Until they have noticed, the others still forward calls to this replica.
+            await asyncio.sleep(1.5 * POLL_SECONDS)
+        self._balancers.clear()

@@ -57,6 +57,8 @@ class ServiceSettings(ProcessSettings):
     database_url: SecretStr
     """Several, separated by spaces, if the log is spread over several databases."""
     redis_url: SecretStr
+    advertise_address: str = Field("", max_length=63, pattern=r"^([!-~]+:[0-9]{1,5})?$")
+    """The `host:port` at which other replicas and clients reach this one. By default, `listen`."""
     cached_keys: int = Field(200_000, ge=0)
     health_listen: str = ""
     """Answers health checks without TLS, which the kubelet's gRPC probe cannot speak."""

@@ -8,7 +8,7 @@ from msgspec import msgpack
 from lastro import Bank
 from lastro.accounts import errors
 from lastro.accounts.v1.accounts_pb2 import DepositRequest
-from lastro.accounts.v1.peers_pb2 import ForwardRequest
+from lastro.accounts.v1.peers_pb2 import ListShardsRequest
 from lastro.errors import CallerNotAllowed, LastroError, Transient
 from lastro.facts.v1.facts_pb2 import ReadSealedFactsRequest
 from lastro_accounts.store.peers import PEERS_SERVICE
@@ -62,7 +62,7 @@ async def test_any_call_reaches_the_replica_that_has_its_shard(even):
 async def test_not_even_an_operator_may_call_what_replicas_call_each_other(even):
     with pytest.raises(CallerNotAllowed):
         await even.session.call(
-            "accounts", PEERS_SERVICE.methods_by_name["Forward"], ForwardRequest()
+            "accounts", PEERS_SERVICE.methods_by_name["ListShards"], ListShardsRequest()
         )
 
 

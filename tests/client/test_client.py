@@ -13,6 +13,7 @@ import pytest
 from lastro import Bank, BlockingBank
 from lastro.accounts.errors import InsufficientFunds
 from lastro.accounts.v1 import accounts_pb2 as pb
+from lastro.client.merging import MAX_BATCHES_IN_FLIGHT
 from lastro.errors import (
     InvalidRequest,
     LastroError,
@@ -26,6 +27,7 @@ from lastro.facts.v1 import facts_pb2
 from lastro.payments.errors import DictRateLimited
 from lastro_runtime.rpc.facts_api import FACTS_SERVICE
 from lastro_runtime.rpc.server import Server, handler_name
+from tests.support import eventually
 
 ACCOUNTS_SERVICE = pb.DESCRIPTOR.services_by_name["AccountsService"]
 
@@ -34,8 +36,8 @@ class Script:
     def __init__(self):
         self.batches, self.failures, self.cursors = [], [], []
 
-    async def batch_withdraw(self, batch, context):
-        self.batches.append((context, list(batch.requests)))
+    async def batch_withdraw(self, batch, contexts):
+        self.batches.append((contexts, list(batch.requests)))
         if self.failures:
             raise self.failures.pop(0)
         response = pb.BatchWithdrawResponse()
@@ -47,6 +49,9 @@ class Script:
             else:
                 response.results.add().response.version = request.amount_cents
         return response
+
+    async def batch_deposit(self, batch, _):
+        return pb.BatchDepositResponse(results=[{"response": {"version": 1}}])
 
     async def list_entries(self, request, _):
         page = int(request.page_token or 0)
@@ -105,10 +110,26 @@ async def test_concurrent_calls_travel_in_batches_and_each_gets_its_own_answer(b
     assert sorted(len(requests) for _, requests in script.batches[1:]) == [200, 500, 500]
 
 
-async def test_calls_for_different_people_never_share_a_batch(bank, script):
-    people = {"José": 1, "Ana": 2}
+async def test_a_thousand_calls_for_as_many_people_take_two_rpcs(bank, script):
+    await withdraw(bank)
+    people = {f"José {number}": number for number in range(100, 1100)}
     await asyncio.gather(*(withdraw(bank.with_options(person=p), n) for p, n in people.items()))
-    assert {context.person: only.amount_cents for context, (only,) in script.batches} == people
+    items = [item for batch in script.batches[1:] for item in zip(*batch, strict=True)]
+    assert len(script.batches[1:]) == 2
+    assert {context.person: request.amount_cents for context, request in items} == people
+
+
+async def test_a_slow_method_holds_up_no_other(bank, script):
+    stuck = []
+    for number in range(1, MAX_BATCHES_IN_FLIGHT + 1):
+        stuck.append(asyncio.create_task(withdraw(bank, description="never answer")))
+        await eventually(lambda number=number: len(script.batches) == number)
+
+    assert (await bank.accounts.deposit(account_id="ext:a", amount_cents=1)).version == 1
+
+    assert not any(task.done() for task in stuck)
+    for task in stuck:
+        task.cancel()
 
 
 async def test_an_oversized_call_fails_alone(bank):

@@ -56,10 +56,10 @@ async def test_server_and_client_move_to_a_new_authority_without_dropping_a_call
 
         replace(theirs, new.issue("audit"))
         await bank.accounts.get_progress()
-        assert len(bank.session.connections.to("accounts")[0]._users) == 2
+        assert len(bank.session.connections.to("accounts").connection._users) == 2
         released.set()
         await in_flight
-        assert len(bank.session.connections.to("accounts")[0]._users) == 1
+        assert len(bank.session.connections.to("accounts").connection._users) == 1
 
 
 async def test_a_tcp_listener_follows_its_files(old, new):

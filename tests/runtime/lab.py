@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from itertools import count
 
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.errors import InsufficientFunds
@@ -12,6 +13,7 @@ from lastro_runtime.domain import Command, Model
 from lastro_runtime.service import Service
 from lastro_runtime.settings import CHECKPOINTS, LOG, Schema, ServiceSettings
 
+_serial = count(1)
 SCHEMA = Schema((LOG, CHECKPOINTS))
 PURSES = Model(ACCOUNTS, int, lambda key: 0, lambda cents, record, _: cents + record.amount_cents)
 
@@ -35,6 +37,7 @@ class Replica:
 
     async def open(self, index=None):
         self.store = await self.service.open_store(PURSES, SCHEMA, index)
+        await self.service.take_partitions(f"127.0.0.{next(_serial) % 250 + 2}:0")
         return self
 
     async def cents(self, key):

@@ -6,6 +6,7 @@ import pytest
 from lastro.accounts.catalog import ACCOUNTS
 from lastro_runtime.consumers.feed import Feed
 from lastro_runtime.consumers.relay import connect_redis
+from lastro_runtime.eventstore import records
 from lastro_runtime.eventstore.records import Head
 from tests.runtime.lab import add
 
@@ -44,3 +45,16 @@ async def test_a_redis_that_never_answers_is_given_up_for_the_log(log, replica):
         (chunk,) = await anext(batches)
 
     assert [record.amount_cents for record in chunk.records] == [7]
+
+
+async def test_a_follower_does_not_decode_the_types_that_it_skips(log, replica, monkeypatch):
+    decoded, decode = [], records._decode_record
+    monkeypatch.setattr(records, "_decode_record", lambda raw: decoded.append(raw) or decode(raw))
+    source = await replica(log)
+    batches = source.service.feed(ACCOUNTS).follow({1: Head()}, skipped_types={"Deposited"})
+    await anext(batches)
+    await source.store.submit_all([add("k-1", 1, str(number)) for number in range(50)])
+
+    (chunk,) = await anext(batches)
+
+    assert (chunk.end.position, len(chunk.records), len(decoded)) == (50, 1, 1)

@@ -181,6 +181,8 @@ async def test_a_call_cancelled_at_begin_leaves_its_only_connection_usable(ledge
 async def test_nothing_is_answered_before_a_synchronous_standby_has_it(ledger, log, replica):
     one = await replica(log)
     await one.store.submit(add("k-1", 1, "warm"))
+    # A new connection would wait for the standby too.
+    await asyncio.gather(*(one.store.database.fetch("SELECT pg_sleep(0.01)") for _ in range(8)))
     waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND datname = $1"
 
     async with ledger.superuser("accounts") as db:
@@ -197,11 +199,11 @@ async def test_nothing_is_answered_before_a_synchronous_standby_has_it(ledger, l
         await require_standby("absent")
         try:
             await eventually(a_commit_waits)
-            reading = asyncio.create_task(one.cents("k-1"))
-            await db.fetchval(waiting, log.name)
-            assert not calls[-1].done() and not reading.done()
+            cents = await one.cents("k-1")
+            assert not calls[-1].done()
+            assert cents == 1 + sum(call.done() for call in calls)
         finally:
             await require_standby("")
 
     await asyncio.gather(*calls)
-    assert await reading == 1 + len(calls)
+    assert await one.cents("k-1") == 1 + len(calls)

@@ -1,13 +1,13 @@
 """A call to a `batch_` method, whose items are each retried under their own request id."""
 
 from collections.abc import Sequence
-from copy import copy
 from typing import Any
 
 from google.rpc.error_details_pb2 import ErrorInfo
 from google.rpc.status_pb2 import Status
 
 from lastro.client.retries import is_worth_retrying, settles_earlier_attempts
+from lastro.client.splitting import part_of
 from lastro.errors import DOMAIN, LastroError, OutcomeUnknown
 
 
@@ -24,10 +24,7 @@ class BatchCall:
     def next_request(self) -> Any:
         if len(self._pending) == len(self._request_ids):
             return self._request
-        request = copy(self._request)
-        del request.requests[:]
-        request.requests.extend(self._request.requests[index] for index in self._pending)
-        return request
+        return part_of(self._request, self._pending)
 
     def take_response(self, response: Any) -> bool:
         """Returns whether any item is worth another attempt."""

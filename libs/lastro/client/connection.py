@@ -46,6 +46,8 @@ _TRANSPORT_CODES = (
 class Caller(Protocol):
     """A connection, with or without TLS."""
 
+    def is_ready(self) -> bool: ...
+
     async def ready(self, timeout_seconds: float) -> None: ...
 
     async def call(
@@ -75,9 +77,13 @@ class Connection:
         self._open_streams = 0
         self._heartbeat: asyncio.Task[None] | None = None
 
+    def is_ready(self) -> bool:
+        """If it is not, it starts to connect."""
+        return self._channel.get_state(try_to_connect=True) is grpc.ChannelConnectivity.READY
+
     async def ready(self, timeout_seconds: float) -> None:
         """Connect first: failing here is the only proof that a request was never sent."""
-        if self._channel.get_state() is grpc.ChannelConnectivity.READY:
+        if self.is_ready():
             return
         try:
             async with asyncio.timeout(timeout_seconds):

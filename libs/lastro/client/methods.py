@@ -89,6 +89,9 @@ class ServiceClient(Client[Mode]):
     list_parked_facts = Call(facts_pb2.ListParkedFactsRequest, facts_pb2.ListParkedFactsResponse)
     redrive_facts = Call(facts_pb2.RedriveFactsRequest, facts_pb2.RedriveFactsResponse)
     get_progress = Call(facts_pb2.GetProgressRequest, facts_pb2.GetProgressResponse)
+    list_partition_owners = Call(
+        facts_pb2.ListPartitionOwnersRequest, facts_pb2.ListPartitionOwnersResponse
+    )
 
     inspect_log = Call(recovery_pb2.InspectLogRequest, recovery_pb2.InspectLogResponse)
     refill_log = Call(recovery_pb2.RefillLogRequest, recovery_pb2.RefillLogResponse)

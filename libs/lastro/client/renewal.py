@@ -26,6 +26,10 @@ class SecureConnection:
         self._closing: set[asyncio.Task[None]] = set()
         self._renew()
 
+    def is_ready(self) -> bool:
+        with self._use() as connection:
+            return connection.is_ready()
+
     async def ready(self, timeout_seconds: float) -> None:
         with self._use() as connection:
             try:

@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 from uuid import uuid4
 
 from google.protobuf.descriptor import MethodDescriptor
 
 from lastro.client.batches import BatchCall
 from lastro.client.connection import Caller, Connection, Metadata
+from lastro.client.headers import CALLER, PERSON, TRACEPARENT, encode_headers
 from lastro.client.merging import Merger
 from lastro.client.renewal import SecureConnection
 from lastro.client.retries import (
@@ -22,6 +22,8 @@ from lastro.client.retries import (
     pause_seconds,
     settles_earlier_attempts,
 )
+from lastro.client.router import Router
+from lastro.client.routing import is_batch, is_command
 from lastro.client.traces import current_traceparent
 from lastro.errors import LastroError, OutcomeUnknown, Rejected, Transient, Unavailable
 from lastro.home import find_address, find_tls_dir
@@ -32,33 +34,39 @@ Route = tuple[Caller, Merger]
 
 @dataclass
 class Connections:
-    """One connection per service, opened on first use."""
+    """To each service, opened on first use."""
 
     addresses: Mapping[str, str]
     home: Path | None
     tls_dir: Path | None
-    _found: dict[str, str] = field(default_factory=dict)
-    _open: dict[tuple[str, str], Route] = field(default_factory=dict)
+    _routers: dict[str, Router] = field(default_factory=dict)
+    _others: dict[tuple[str, str], Route] = field(default_factory=dict)
 
-    def to(self, service: str) -> Route:
-        if service not in self._found:
-            self._found[service] = self.addresses.get(service) or find_address(service, self.home)
-        return self.at(self._found[service], service)
+    def to(self, service: str) -> Router:
+        if service not in self._routers:
+            address = self.addresses.get(service) or find_address(service, self.home)
+            self._routers[service] = Router(address, partial(self.connect, service))
+        return self._routers[service]
+
+    def connect(self, service: str, address: str) -> Caller:
+        """A new connection, for whoever asked to close. Under TLS, `service` must answer there."""
+        if folder := self.tls_dir or find_tls_dir(self.home):
+            return SecureConnection(address, service, Identity.in_folder(folder))
+        return Connection(address)
 
     def at(self, address: str, service: str) -> Route:
-        if (address, service) not in self._open:
-            connection: Caller
-            if folder := self.tls_dir or find_tls_dir(self.home):
-                connection = SecureConnection(address, service, Identity.in_folder(folder))
-            else:
-                connection = Connection(address)
-            self._open[address, service] = connection, Merger(connection)
-        return self._open[address, service]
+        """A connection to a server that is not found by its service's name."""
+        if (address, service) not in self._others:
+            connection = self.connect(service, address)
+            self._others[address, service] = connection, Merger(connection)
+        return self._others[address, service]
 
     async def close(self) -> None:
-        self._found.clear()
-        while self._open:
-            _, (connection, _) = self._open.popitem()
+        while self._routers:
+            _, router = self._routers.popitem()
+            await router.close()
+        while self._others:
+            _, (connection, _) = self._others.popitem()
             await connection.close()
 
 
@@ -74,29 +82,25 @@ class Session:
     @property
     def metadata(self) -> Metadata:
         if not self.traceparent and (current := current_traceparent()):
-            return (*self._headers, ("traceparent", current))
+            return (*self._headers, (TRACEPARENT, current))
         return self._headers
 
     @cached_property
     def _headers(self) -> Metadata:
-        headers = {
-            "lastro-caller": self.caller,
-            "lastro-person": self.person,
-            "traceparent": self.traceparent,
-        }
-        return tuple((name, quote(value, safe="@:/")) for name, value in headers.items() if value)
+        return encode_headers(
+            {CALLER: self.caller, PERSON: self.person, TRACEPARENT: self.traceparent}
+        )
 
     async def call(self, service: str, method: MethodDescriptor, request: Any) -> Any:
         retries = Retries(self.timeout_seconds, enabled=self.retry)
-        route = self.connections.to(service)
-        if hasattr(request, "requests"):
-            return await self._call_batch(route, method, request, retries)
-        is_command = hasattr(request, "request_id") and not method.name.startswith("Get")
-        request_id = _name_request(request) if is_command else None
+        router = self.connections.to(service)
+        if is_batch(method):
+            return await self._call_batch(router, method, request, retries)
+        request_id = _name_request(request) if is_command(method) else None
         maybe_done = False
         while True:
             try:
-                return await self._attempt(route, method, request, retries)
+                return await router.call(method, request, self.metadata, retries)
             except LastroError as error:
                 failure = error
             maybe_done |= isinstance(failure, OutcomeUnknown)
@@ -125,7 +129,7 @@ class Session:
         self, service: str, method: MethodDescriptor, request: Any
     ) -> AsyncIterator[Any]:
         """Once connected, outlives any outage, going on from the last cursor if there is one."""
-        connection, _ = self.connections.to(service)
+        connection = self.connections.to(service).connection
         await connection.ready(self.timeout_seconds)
         for attempt in count():
             try:
@@ -140,29 +144,18 @@ class Session:
                 await asyncio.sleep(pause_seconds(attempt))
 
     async def _call_batch(
-        self, route: Route, method: MethodDescriptor, request: Any, retries: Retries
+        self, router: Router, method: MethodDescriptor, request: Any, retries: Retries
     ) -> Any:
         batch = BatchCall(request, [_name_request(item) for item in request.requests])
         while True:
             try:
-                response = await self._attempt(route, method, batch.next_request(), retries)
+                response = await router.call(method, batch.next_request(), self.metadata, retries)
             except LastroError as error:
                 unfinished = batch.take_error(error)
             else:
                 unfinished = batch.take_response(response)
             if not (unfinished and await retries.wait_for_next()):
                 return batch.finish()
-
-    async def _attempt(
-        self, route: Route, method: MethodDescriptor, request: Any, retries: Retries
-    ) -> Any:
-        connection, merger = route
-        await connection.ready(retries.seconds_left)
-        try:
-            async with asyncio.timeout(retries.seconds_left):
-                return await merger.call(method, request, self.metadata, retries.seconds_left)
-        except TimeoutError:
-            raise OutcomeUnknown from None
 
 
 def _name_request(request: Any) -> str:

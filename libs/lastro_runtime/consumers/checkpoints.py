@@ -22,13 +22,13 @@ class Rewound(Unavailable):
 
 async def lock(db: Connection, consumer: str, partitions: Collection[int]) -> dict[int, Head]:
     rows = await db.fetch(
-        """INSERT INTO checkpoints SELECT $1, unnest($2::smallint[])
+        """INSERT INTO checkpoints (consumer, partition) SELECT $1, unnest($2::smallint[])
            ON CONFLICT (consumer, partition) DO UPDATE SET consumer = $1
            RETURNING partition, position, hash""",
         consumer,
         sorted(partitions),
     )
-    return {partition: Head(*head) for partition, *head in rows}
+    return {row["partition"]: Head(row["position"], row["hash"]) for row in rows}
 
 
 def went_back(stored: Mapping[int, Head], saved: Mapping[int, Head]) -> bool:
@@ -36,14 +36,14 @@ def went_back(stored: Mapping[int, Head], saved: Mapping[int, Head]) -> bool:
     return any(head.position < saved[partition].position for partition, head in stored.items())
 
 
-def has_forked(stored: Mapping[int, Head], chunks: Sequence[Chunk]) -> bool:
-    """Whether a checkpoint inside these chunks is of another history than theirs."""
+def may_have_forked(stored: Mapping[int, Head], chunks: Sequence[Chunk]) -> bool:
+    """Whether a checkpoint lies within these chunks, and they do not show its fact."""
     for chunk in chunks:
-        head = stored[chunk.partition]
-        if 0 <= (count := head.position - chunk.after.position) <= len(chunk.records):
-            expected = chunk.records[count - 1].hash if count else chunk.after.hash
-            if head.hash != expected:
-                return True
+        checkpoint = stored[chunk.partition]
+        is_within = chunk.after.position <= checkpoint.position <= chunk.end.position
+        shown = (Head(record.position, record.hash) for record in chunk.records)
+        if is_within and checkpoint != chunk.after and checkpoint not in shown:
+            return True
     return False
 
 

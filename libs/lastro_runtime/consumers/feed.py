@@ -1,7 +1,7 @@
 """Reading a log in order and without gaps: from Redis when it can, from the producer when not."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from math import inf
 from typing import Any
 
@@ -16,7 +16,7 @@ from lastro.facts.v1 import facts_pb2 as pb
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
 from lastro_runtime.consumers.relay import FIELD, redis_deadline, stream_name
 from lastro_runtime.eventstore.fencing.losses import ReadLosses, covering
-from lastro_runtime.eventstore.records import Chunk, Head, decode_chunk
+from lastro_runtime.eventstore.records import Chunk, Head, decode_chunk, decode_following
 
 ReadLog = Callable[[Mapping[int, Head]], Awaitable[list[Chunk]]]
 
@@ -38,28 +38,38 @@ def remote_log(session: Session, service: str) -> ReadLog:
     return read
 
 
-async def _none(_: int) -> list[LossAccepted]:
+async def _no_losses(_: int) -> list[LossAccepted]:
     return []
 
 
 class Feed:
     def __init__(
-        self, catalog: Catalog, redis: Redis, read_log: ReadLog, read_losses: ReadLosses = _none
+        self,
+        catalog: Catalog,
+        redis: Redis,
+        read_log: ReadLog,
+        read_losses: ReadLosses = _no_losses,
     ) -> None:
         self.catalog = catalog
         self.read_log = read_log
         self.read_losses = read_losses
         self._redis = redis
 
-    async def follow(self, start: Mapping[int, Head]) -> AsyncIterator[list[Chunk]]:
-        """Yields at least once a second, and at most one chunk per partition each time."""
+    async def follow(
+        self, start: Mapping[int, Head], skipped_types: Collection[str] = ()
+    ) -> AsyncIterator[list[Chunk]]:
+        """Yields at least once a second, and at most one chunk per partition each time.
+
+        Facts of `skipped_types` may be left out, which saves decoding them.
+        """
         offsets, clock = dict(start), asyncio.get_running_loop().time
         check_time, unheard = -inf, set(offsets)
         while True:
             # A check that is due waits for Redis to run dry, or the producer would be asked for
             # what is about to arrive anyway. If it never does, only the silent partitions are.
             if (wait_seconds := check_time - clock()) > -_MAX_CHECK_DELAY_SECONDS:
-                chunks, asked = await self._read_streams(offsets, max(wait_seconds, 0)), offsets
+                chunks = await self._read_streams(offsets, skipped_types, max(wait_seconds, 0))
+                asked = offsets
             else:
                 chunks, asked = None, {partition: offsets[partition] for partition in unheard}
             if chunks:
@@ -74,41 +84,37 @@ class Feed:
             yield chunks
 
     async def find_losses(self, offsets: Mapping[int, Head]) -> dict[int, LossAccepted]:
-        """For each place that the log no longer has, its loss, if people have accepted it."""
+        """For each offset that the log no longer has, its loss, if people have accepted it."""
         found = {}
-        for partition, place in offsets.items():
+        for partition, offset in offsets.items():
             try:
-                await self.read_log({partition: place})
+                await self.read_log({partition: offset})
             except ForkedHistory:
-                if loss := covering(await self.read_losses(partition), place.position):
+                if loss := covering(await self.read_losses(partition), offset.position):
                     found[partition] = loss
         return found
 
     async def _read_streams(
-        self, offsets: Mapping[int, Head], wait_seconds: float
+        self, offsets: Mapping[int, Head], skipped_types: Collection[str], wait_seconds: float
     ) -> list[Chunk] | None:
         """Empty if Redis has nothing new, and None if only the log can say what comes next."""
-        service = self.catalog.service
-        ids: Any = {stream_name(service, p): f"{head.position}-0" for p, head in offsets.items()}
+        partitions = {stream_name(self.catalog.service, each).encode(): each for each in offsets}
+        ids: Any = {name: f"{offsets[each].position}-0" for name, each in partitions.items()}
+        chunks = []
         try:
             async with redis_deadline():
                 streams: Any = await self._redis.xread(
                     ids, count=_CHUNKS_PER_READ, block=int(wait_seconds * 1000) + 1
                 )
-            pieces = [decode_chunk(entry[FIELD]) for _, entries in streams for _, entry in entries]
-        except (RedisError, msgspec.DecodeError, KeyError):
+            for name, entries in streams:
+                chunk = Chunk(partitions[name], offsets[partitions[name]], [], None)
+                for _, entry in entries:
+                    if not (piece := decode_following(entry[FIELD], chunk.end, skipped_types)):
+                        return None
+                    chunk.records += piece.records
+                    chunk.complete_time = piece.complete_time
+                chunks.append(chunk)
+        except (RedisError, msgspec.DecodeError, ValueError, KeyError):
             await asyncio.sleep(_POLL_SECONDS)
             return None
-
-        chunks: dict[int, Chunk] = {}
-        for piece in pieces:
-            partition = piece.partition
-            chunk = chunks.setdefault(partition, Chunk(partition, offsets[partition], [], None))
-            if (seen := chunk.end.position - piece.after.position) < 0:
-                return None
-            last_seen = piece.records[seen - 1].hash if seen else piece.after.hash
-            if last_seen != chunk.end.hash:
-                return None
-            chunk.records += piece.records[seen:]
-            chunk.complete_time = piece.complete_time
-        return list(chunks.values())
+        return chunks

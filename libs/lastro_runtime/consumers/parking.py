@@ -12,10 +12,19 @@ from lastro_runtime.domain import Command, Record, trace_id
 from lastro_runtime.eventstore.batch import Batch
 from lastro_runtime.eventstore.chunks import CHUNK_BYTES
 
-Effect = tuple[Record, Command[Any] | Exception]
-"""A fact, with the command that it calls for or the error that came instead."""
+_COLUMNS = ("consumer", "partition", "position", "key", "record", "error", "park_time")
 
 logger = structlog.get_logger()
+
+
+class Effect(NamedTuple):
+    record: Record
+    answer: Command[Any] | Exception
+    """The command that the fact calls for, or the error that came instead."""
+
+    @property
+    def location(self) -> tuple[int, int]:
+        return self.record.partition, self.record.position
 
 
 class Parked(NamedTuple):
@@ -36,28 +45,30 @@ async def execute(batch: Batch[Any], consumer: str, effects: Sequence[Effect]) -
         )
     }
     rows = []
-    for record, effect in effects:
+    for record, answer in effects:
         if first_parked.get(record.key, record.position) < record.position:
             error = "waiting behind an earlier fact of its key"
         else:
-            result = effect if isinstance(effect, Exception) else await batch.execute(effect)
+            result = answer if isinstance(answer, Exception) else await batch.execute(answer)
             if not isinstance(result, Exception):
                 continue
             about = {"consumer": consumer, "key": record.key, "trace_id": trace_id(record.trace)}
             logger.error("a fact was parked", **about, exc_info=result)
             first_parked[record.key] = record.position
             error = repr(result)[:1000]
-        place = consumer, record.partition, record.position
-        rows.append((*place, record.key, msgspec.msgpack.encode(record), error, batch.pending.now))
+        identity = consumer, record.partition, record.position
+        rows.append(
+            (*identity, record.key, msgspec.msgpack.encode(record), error, batch.pending.now)
+        )
     if rows:
-        await batch.db.copy_records_to_table("parked", records=rows)
+        await batch.db.copy_records_to_table("parked", columns=_COLUMNS, records=rows)
 
 
 async def take(db: Connection, consumer: str, records: Collection[Record]) -> set[tuple[int, int]]:
     """Unpark these. Returns the `(partition, position)` of those that were still there."""
     rows = await db.fetch(
         """DELETE FROM parked WHERE consumer = $1 AND (partition, position) IN
-               (SELECT * FROM unnest($2::smallint[], $3::bigint[]))
+               (SELECT unnest($2::smallint[]), unnest($3::bigint[]))
            RETURNING partition, position""",
         consumer,
         [record.partition for record in records],
@@ -90,9 +101,13 @@ async def read(db: Connection, consumer: str, after: tuple[int, int] = (0, 0)) -
         *after,
         CHUNK_BYTES,
     )
-    return [Parked(msgspec.msgpack.decode(record, type=Record), *rest) for record, *rest in rows]
+    return [
+        Parked(msgspec.msgpack.decode(row["record"], type=Record), row["error"], row["park_time"])
+        for row in rows
+    ]
 
 
-async def count(db: Connection, consumer: str) -> int:
-    query = "SELECT count(*) FROM parked JOIN heads USING (partition) WHERE owned AND consumer = $1"
-    return int(await db.fetchval(query, consumer))
+async def count(db: Connection, consumer: str, partitions: Collection[int]) -> int:
+    query = """SELECT count(*) FROM parked JOIN heads USING (partition)
+               WHERE owned AND consumer = $1 AND partition = any($2)"""
+    return int(await db.fetchval(query, consumer, partitions))

@@ -32,13 +32,15 @@ async def add(db: Connection, consumer: str, facts: Sequence[tuple[int, Record]]
     )
 
 
-async def read(db: Connection, consumer: str, destination: int, limit: int) -> list[Record]:
+async def read(
+    db: Connection, consumer: str, destination: int, partitions: Collection[int], limit: int
+) -> list[Record]:
     rows = await db.fetch(
         """SELECT record FROM postponed
            WHERE consumer = $1 AND destination = $2
-             AND partition IN (SELECT partition FROM heads WHERE owned)
+             AND partition IN (SELECT partition FROM heads WHERE owned) AND partition = any($4)
            ORDER BY partition, position LIMIT $3""",
-        *(consumer, destination, limit),
+        *(consumer, destination, limit, partitions),
     )
     return [msgspec.msgpack.decode(row["record"], type=Record) for row in rows]
 
@@ -49,7 +51,7 @@ async def take(
     """Remove these. Returns the `(partition, position)` of those that were still there."""
     rows = await db.fetch(
         """DELETE FROM postponed WHERE consumer = $1 AND destination = $2
-             AND (partition, position) IN (SELECT * FROM unnest($3::smallint[], $4::bigint[]))
+             AND (partition, position) IN (SELECT unnest($3::smallint[]), unnest($4::bigint[]))
            RETURNING partition, position""",
         consumer,
         destination,
@@ -59,15 +61,17 @@ async def take(
     return {(row["partition"], row["position"]) for row in rows}
 
 
-async def read_oldest(db: Connection, consumer: str) -> list[Oldest]:
+async def read_oldest(db: Connection, consumer: str, partitions: Collection[int]) -> list[Oldest]:
     """One probe for each queue and partition, however many facts wait."""
     rows = await db.fetch(
-        """SELECT oldest.* FROM heads, generate_series(0, $2::integer - 1) shard, LATERAL (
+        """SELECT oldest.destination, oldest.partition, oldest.position, oldest.record_time
+           FROM heads, generate_series(0, $2::integer - 1) shard, LATERAL (
                SELECT destination, partition, position, record_time FROM postponed
                WHERE consumer = $1 AND destination = shard AND partition = heads.partition
                ORDER BY position LIMIT 1) oldest
-           WHERE heads.owned""",
+           WHERE heads.owned AND heads.partition = any($3)""",
         consumer,
         PARTITIONS,
+        partitions,
     )
     return [Oldest(**dict(row)) for row in rows]

@@ -5,7 +5,7 @@ checkpoint past it, and is tried again from there. So facts may take effect out 
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NoReturn
@@ -21,6 +21,7 @@ from lastro_runtime.eventstore.batch import Batch
 from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.eventstore.writer import Writer
 from lastro_runtime.scheduling.gather import gather_settled
+from lastro_runtime.scheduling.ownership import ALL_PARTITIONS, Ownership
 
 _PATIENCE_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
@@ -37,40 +38,54 @@ class PostponingReactor(Reactor[State]):
         name: str,
         feed: Feed,
         clock: Clock,
+        ownership: Ownership,
         store: EventStore[State],
         reactions: Reactions[State],
         destination_of: Callable[[Record], int],
     ) -> None:
-        super().__init__(name, feed, clock, store, reactions)
+        super().__init__(name, feed, clock, ownership, store, reactions)
         self._destination_of = destination_of
         self._silent: set[int] = set()
         """Destinations whose facts are postponed without a try, until a retry gets through."""
         self._postponed_times: dict[Writer[State], list[datetime]] = {}
 
-    async def progress(self) -> list[int]:
+    async def progress(self, elsewhere: Mapping[int, int] | None = None) -> list[int]:
         """A postponed fact has not been handled, though the checkpoint has passed it."""
-        positions = await super().progress()
+        positions = await super().progress(elsewhere)
         for writer in self._store.writers:
-            for oldest in await self._read_oldest(writer):
+            for oldest in await self._read_oldest(writer, ALL_PARTITIONS):
                 positions[oldest.partition] = min(positions[oldest.partition], oldest.position - 1)
         return positions
 
-    async def retry_postponed(self, writer: Writer[State]) -> NoReturn:
-        """Those of one database, with a task for each destination."""
+    async def retry_postponed(self, writer: Writer[State], partitions: Collection[int]) -> NoReturn:
+        """Those of some partitions of one database, with a task for each destination."""
         retries: dict[int, asyncio.Task[None]] = {}
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                with suppress(Transient):
-                    waiting = await self._read_oldest(writer)
-                    self._postponed_times[writer] = [each.record_time for each in waiting]
-                    for shard in {each.destination for each in waiting}:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                while True:
+                    for shard in await self._find_destinations(writer, partitions):
                         if shard not in retries or retries[shard].done():
-                            retries[shard] = tasks.create_task(self._drain(writer, shard))
-                await asyncio.sleep(_RETRY_SECONDS)
+                            retries[shard] = tasks.create_task(
+                                self._drain(writer, partitions, shard)
+                            )
+                    await asyncio.sleep(_RETRY_SECONDS)
+        finally:
+            self._postponed_times.pop(writer, None)
+            self._silent.clear()  # Another replica may now be the one that finds them back.
 
-    async def _effects(self, records: Iterable[Record]) -> list[Effect]:
-        wanted = [record for record in records if record.type in self._types]
-        return self._to_effects(wanted, await gather_settled(self._react_or_postpone, wanted))
+    async def _find_destinations(
+        self, writer: Writer[State], partitions: Collection[int]
+    ) -> set[int]:
+        """Those for which facts wait."""
+        try:
+            waiting = await self._read_oldest(writer, partitions)
+        except Transient:
+            return set()
+        self._postponed_times[writer] = [each.record_time for each in waiting]
+        return {each.destination for each in waiting}
+
+    async def _effects(self, records: Sequence[Record]) -> list[Effect]:
+        return self._to_effects(records, await gather_settled(self._react_or_postpone, records))
 
     def _react_or_postpone(
         self, record: Record
@@ -95,17 +110,20 @@ class PostponingReactor(Reactor[State]):
             raise _Postponed from None
 
     async def _execute(self, batch: Batch[State], effects: Sequence[Effect]) -> None:
-        if later := [record for record, effect in effects if isinstance(effect, _Postponed)]:
+        if later := [each.record for each in effects if isinstance(each.answer, _Postponed)]:
             await postponed.add(batch.db, self.name, [(self._destination_of(r), r) for r in later])
-        await super()._execute(batch, [e for e in effects if not isinstance(e[1], _Postponed)])
+        ready = [each for each in effects if not isinstance(each.answer, _Postponed)]
+        await super()._execute(batch, ready)
 
-    async def _drain(self, writer: Writer[State], destination: int) -> None:
+    async def _drain(
+        self, writer: Writer[State], partitions: Collection[int], destination: int
+    ) -> None:
         """Until nothing waits for the destination, or it fails again."""
         limit = 1  # Enough to learn whether it is back.
         with suppress(Transient):
             while True:
                 async with writer.database.connection() as db:
-                    records = await postponed.read(db, self.name, destination, limit)
+                    records = await postponed.read(db, self.name, destination, partitions, limit)
                 if not records:
                     return
                 # With no time limit, so that a destination that is only slow still gets them.
@@ -124,15 +142,16 @@ class PostponingReactor(Reactor[State]):
         async def finish(batch: Batch[State]) -> None:
             owned = [record for record in records if record.partition in batch.pending.heads]
             taken = await postponed.take(batch.db, self.name, destination, owned)
-            ours = [e for e in effects if (e[0].partition, e[0].position) in taken]
-            await self._execute(batch, ours)
+            await self._execute(batch, [each for each in effects if each.location in taken])
 
         await writer.transact(commands_of(effects), {r.partition for r in records}, finish)
         self._trace(records)
 
-    async def _read_oldest(self, writer: Writer[State]) -> list[postponed.Oldest]:
+    async def _read_oldest(
+        self, writer: Writer[State], partitions: Collection[int]
+    ) -> list[postponed.Oldest]:
         async with writer.database.connection() as db:
-            return await postponed.read_oldest(db, self.name)
+            return await postponed.read_oldest(db, self.name, partitions)
 
     def _lag_seconds(self) -> float:
         now = self._clock.now()

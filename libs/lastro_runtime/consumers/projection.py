@@ -1,10 +1,13 @@
 """A consumer that copies a log into tables. It never skips a fact: it stops, and says why."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from functools import partial
 
 import structlog
+from google.protobuf.message import Message
 
-from lastro.errors import ForkedHistory, Transient, Unavailable
+from lastro.errors import Transient, Unavailable
+from lastro.facts.catalog import Selection
 from lastro.ids import PARTITIONS
 from lastro_runtime.clock import Clock
 from lastro_runtime.consumers import checkpoints
@@ -14,6 +17,7 @@ from lastro_runtime.consumers.linger import Linger
 from lastro_runtime.db.pool import Connection, Database
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.records import Chunk, Head
+from lastro_runtime.scheduling.ownership import Ownership
 
 Apply = Callable[[Connection, Sequence[Record]], Awaitable[None]]
 Forget = Callable[[Connection], Awaitable[None]]
@@ -28,12 +32,13 @@ async def project(db: Connection, consumer: str, chunks: Sequence[Chunk], apply:
     """Apply what is new in `chunks`, inside the caller's transaction."""
     read_from = {chunk.partition: chunk.after for chunk in chunks}
     stored = await checkpoints.lock(db, consumer, read_from)
-    if checkpoints.went_back(stored, read_from) or checkpoints.has_forked(stored, chunks):
+    if checkpoints.went_back(stored, read_from) or checkpoints.may_have_forked(stored, chunks):
         raise checkpoints.Rewound
     records = [
         record
         for chunk in chunks
-        for record in chunk.records[stored[chunk.partition].position - chunk.after.position :]
+        for record in chunk.records
+        if record.position > stored[chunk.partition].position
     ]
     if records:
         await apply(db, records)
@@ -51,29 +56,30 @@ class Projection(Consumer):
         name: str,
         feed: Feed,
         clock: Clock,
+        ownership: Ownership,
         database: Database,
         apply: Apply,
         lag_seconds: float,
+        *,
         forget: Forget | None = None,
+        selection: Selection[Message] | None = None,
     ) -> None:
         """Without `forget`, it stays at a fork until somebody else moves its checkpoint."""
-        super().__init__(name, feed, clock, [database])
+        super().__init__(name, feed, clock, ownership, [database], selection)
         self._forget = forget
         self._database = database
         self._apply = apply
-        self._rest = Linger(lag_seconds)
+        self._linger = Linger(lag_seconds)
 
-    async def run(self) -> None:
-        """Returns only when halted. A failure to read is raised, for the caller to try again."""
-        while True:
-            try:
-                return await self._follow()
-            except ForkedHistory as error:
-                await self._wait_at_fork(error, self._database, self._rebuild_after_loss)
+    async def run(self, partitions: Collection[int]) -> None:
+        follow = partial(self._follow, partitions)
+        rebuild = partial(self._rebuild_after_loss, partitions)
+        await self._run(partitions, self._database, follow, rebuild)
 
-    async def _follow(self) -> None:
+    async def _follow(self, partitions: Collection[int]) -> None:
+        """Returns only when halted."""
         async with self._database.transaction() as db:
-            start = await checkpoints.lock(db, self.name, range(PARTITIONS))
+            start = await checkpoints.lock(db, self.name, partitions)
         async for chunks in self._read_from(start, self._database):
             try:
                 if chunks:
@@ -81,17 +87,34 @@ class Projection(Consumer):
             except Transient:
                 raise
             except Exception as error:
-                return self._halt(error)
+                return self._halt(self._database, error)
 
-    async def _rebuild_after_loss(self) -> None:
-        """Nothing says which rows came from lost facts, so all are made again, in one commit."""
-        offsets = await self.read_offsets(self._database)
-        if not (self._forget and await self.feed.find_losses(offsets)):
+    async def _take(self, chunks: Sequence[Chunk]) -> None:
+        self._linger.note_arrival()
+        async with self._database.transaction() as db:
+            await project(db, self.name, chunks, self._apply_selected)
+        self._advance(chunks)
+        self._trace(_last_of_each_trace(chunks))
+        await self._linger.after(chunks)
+
+    async def _apply_selected(self, db: Connection, records: Sequence[Record]) -> None:
+        if selected := self._select(records):
+            await self._apply(db, selected)
+
+    async def _rebuild_after_loss(self, partitions: Collection[int]) -> None:
+        """Nothing says which rows came from lost facts, so all are made again, in one commit.
+
+        That is for all partitions. Their owners wait for the locks, and go on from the result.
+        """
+        saved = await self.read_offsets(self._database)
+        ours = {partition: saved[partition] for partition in saved.keys() & partitions}
+        if not (self._forget and (lost := await self.feed.find_losses(ours))):
             return
-        self._leave_fork(self._database)
+        self._resume(self._database)
         logger.warning("rebuilding a projection that had read lost facts", consumer=self.name)
         async with self._database.transaction(_REBUILD_SECONDS) as db:
-            if await checkpoints.lock(db, self.name, range(PARTITIONS)) != offsets:
+            locked = await checkpoints.lock(db, self.name, range(PARTITIONS))
+            if any(locked[partition] != saved[partition] for partition in lost):
                 return  # Another replica has done it.
             await self._forget(db)
             await db.execute(
@@ -99,20 +122,12 @@ class Projection(Consumer):
             )
             offsets = dict.fromkeys(range(PARTITIONS), Head())
             await checkpoints.move(db, self.name, offsets)
-            self.positions = [0] * PARTITIONS
+            self._positions = dict.fromkeys(partitions, 0)
             unfinished = set(offsets)
             while unfinished:
                 chunks = await self.feed.read_log({each: offsets[each] for each in unfinished})
                 if not chunks:
                     raise Unavailable("part of the log cannot be read")
-                await project(db, self.name, chunks, self._apply)
+                await project(db, self.name, chunks, self._apply_selected)
                 offsets |= {chunk.partition: chunk.end for chunk in chunks}
                 unfinished -= {chunk.partition for chunk in chunks if chunk.complete_time}
-
-    async def _take(self, chunks: Sequence[Chunk]) -> None:
-        self._rest.note_arrival()
-        async with self._database.transaction() as db:
-            await project(db, self.name, chunks, self._apply)
-        self._advance(chunks)
-        self._trace(_last_of_each_trace(chunks))
-        await self._rest.after(chunks)

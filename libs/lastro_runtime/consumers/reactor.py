@@ -1,14 +1,14 @@
 """A consumer that answers facts with commands. Effects and checkpoint commit together."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any, Generic, NoReturn
+from typing import Any, Generic
 
 from google.protobuf.message import Message
 
-from lastro.errors import ForkedHistory, Transient
+from lastro.errors import Transient, UnknownFactType
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
 from lastro_runtime.clock import Clock
 from lastro_runtime.consumers import checkpoints, parking
@@ -23,6 +23,7 @@ from lastro_runtime.eventstore.records import Chunk, Head
 from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.eventstore.writer import Writer
 from lastro_runtime.scheduling.gather import gather_settled
+from lastro_runtime.scheduling.ownership import ALL_PARTITIONS, Ownership
 from lastro_runtime.telemetry import tracing
 
 Reaction = Callable[[Record, Any], Command[State] | Awaitable[Command[State] | None] | None]
@@ -35,8 +36,9 @@ Reactions = Mapping[type[Message], Reaction[State]]
 OnLoss = Callable[[int, LossAccepted], Awaitable[None]]
 """Told of a partition's lost facts before any later one is answered. It may be told twice."""
 
-_LAZY_SECONDS = 1.0
-_MAX_REST_SECONDS = 0.12
+_IDLE_SAVE_SECONDS = 1.0
+"""How often a checkpoint is saved while its facts call for no command."""
+_MAX_LINGER_SECONDS = 0.12
 
 
 class Reactor(Consumer, Generic[State]):
@@ -45,11 +47,15 @@ class Reactor(Consumer, Generic[State]):
         name: str,
         feed: Feed,
         clock: Clock,
+        ownership: Ownership,
         store: EventStore[State],
         reactions: Reactions[State],
         on_loss: OnLoss | None = None,
     ) -> None:
-        super().__init__(name, feed, clock, [writer.database for writer in store.writers])
+        databases = [writer.database for writer in store.writers]
+        selection = feed.catalog.select(*reactions, LossAccepted)
+        super().__init__(name, feed, clock, ownership, databases, selection)
+        self._losses = feed.catalog.select(LossAccepted)
         self._on_loss = on_loss
         self._reread = f"{name} reread"
         """Its checkpoints say up to where it has answered facts of a history that was lost."""
@@ -58,21 +64,17 @@ class Reactor(Consumer, Generic[State]):
         """After a refill, the checkpoint or a parked row can be older than the discarding."""
         self._store = store
         self._reactions = reactions
-        self._types = {kind.__name__ for kind in reactions} | feed.catalog.outdated
 
-    async def run(self, writer: Writer[State]) -> NoReturn:
-        """Follow the partitions of one database."""
-        while True:
-            if partitions := self._store.partitions_of(writer):
-                try:
-                    await self._follow(writer, partitions)
-                except ForkedHistory as error:
-                    await self._wait_at_fork(error, writer.database, partial(self._go_back, writer))
-            else:
-                await asyncio.sleep(0.2)
+    async def run(self, writer: Writer[State], partitions: Collection[int]) -> None:
+        """Follow some partitions of one database."""
+        follow = partial(self._follow, writer, partitions)
+        go_back = partial(self._go_back, writer, partitions)
+        await self._run(partitions, writer.database, follow, go_back)
 
-    async def progress(self) -> list[int]:
-        return [-1 if self._store.is_elsewhere(p) else at for p, at in enumerate(self.positions)]
+    async def progress(self, elsewhere: Mapping[int, int] | None = None) -> list[int]:
+        """-1 for a partition whose database this replica was not given."""
+        positions = enumerate(await super().progress(elsewhere))
+        return [-1 if self._store.is_elsewhere(p) else position for p, position in positions]
 
     async def redrive(self) -> int:
         """Try the parked facts again. Returns how many were tried."""
@@ -94,16 +96,16 @@ class Reactor(Consumer, Generic[State]):
         ]
 
     async def find_parked(self, fact_id: str) -> Record | None:
-        if (place := self.feed.catalog.locate(fact_id)) is None:
+        if (location := self.feed.catalog.locate(fact_id)) is None:
             return None
-        partition, position = place
+        partition, position = location
         async with self._store.database_of(partition).connection() as db:
             following = await parking.read(db, self.name, (partition, position - 1))
         records = (parked.record for parked in following)
-        return next((each for each in records if (each.partition, each.position) == place), None)
+        return next((each for each in records if (each.partition, each.position) == location), None)
 
     async def discard(self, record: Record, command: Command[Any], writer: Writer[Any]) -> None:
-        """Unpark a fact, with `command` in place of its answer, and try those behind it."""
+        """Unpark a fact, with `command` in location of its answer, and try those behind it."""
 
         async def discard(batch: Batch[Any]) -> None:
             if await parking.take(batch.db, self.name, [record]):
@@ -114,15 +116,14 @@ class Reactor(Consumer, Generic[State]):
         await writer.transact([command], (), discard)
         await self.redrive()
 
-    async def count_parked(self) -> int:
+    async def count_parked(self, partitions: Collection[int] = ALL_PARTITIONS) -> int:
         total = 0
         for writer in self._store.writers:
             async with writer.database.connection() as db:
-                total += await parking.count(db, self.name)
+                total += await parking.count(db, self.name, partitions)
         return total
 
-    async def _follow(self, writer: Writer[State], partitions: set[int]) -> None:
-        """Returns when the database gains or loses a partition."""
+    async def _follow(self, writer: Writer[State], partitions: Collection[int]) -> None:
         restore_time = await writer.read_restore_time()
         async with writer.database.transaction() as db:
             saved = await checkpoints.lock(db, self.name, partitions)
@@ -131,36 +132,34 @@ class Reactor(Consumer, Generic[State]):
                 self._reread_until[reread.partition] = reread.position
         unsaved: dict[int, Chunk] = {}
         clock = asyncio.get_running_loop().time
-        save_time, rest = clock(), Linger(_MAX_REST_SECONDS)
+        save_time, linger = clock(), Linger(_MAX_LINGER_SECONDS)
         async for chunks in self._read_from(saved, writer.database):
-            if partitions != self._store.partitions_of(writer):
-                return
-            rest.note_arrival()
+            linger.note_arrival()
             unsaved |= {chunk.partition: chunk for chunk in chunks if chunk.records}
-            records = [record for chunk in chunks for record in chunk.records]
+            records = self._select(record for chunk in chunks for record in chunk.records)
             await self._note_losses(records)
             effects = await self._effects(records)
             # Facts that call for nothing are worth a commit only now and then.
             if effects or (unsaved and clock() > save_time):
                 await self._deliver(writer, effects, list(unsaved.values()), saved, restore_time)
                 saved |= {partition: chunk.end for partition, chunk in unsaved.items()}
-                unsaved, save_time = {}, clock() + _LAZY_SECONDS
+                unsaved, save_time = {}, clock() + _IDLE_SAVE_SECONDS
             self._advance(chunks)
             if effects:  # A saga is under way, and its next step should not wait.
-                rest.start_over()
+                linger.start_over()
             else:
-                await rest.after(chunks)
+                await linger.after(chunks)
 
     async def _note_losses(self, records: Sequence[Record]) -> None:
         """A refilled log can hold effects of lost facts that this checkpoint never reached."""
         for record in records:
-            if record.type == "LossAccepted" and self._on_loss:
-                await self._on_loss(record.partition, LossAccepted.FromString(record.body))
+            if self._on_loss and (loss := self._losses.read(record)) is not None:
+                await self._on_loss(record.partition, loss)
 
-    async def _go_back(self, writer: Writer[State]) -> None:
+    async def _go_back(self, writer: Writer[State], partitions: Collection[int]) -> None:
         """To the last fact that was kept. The effects of the lost ones stay: they are facts too."""
         stored = await self.read_offsets(writer.database)
-        offsets = {p: stored[p] for p in self._store.partitions_of(writer) & stored.keys()}
+        offsets = {p: stored[p] for p in stored.keys() & partitions}
         for partition, loss in (await self.feed.find_losses(offsets)).items():
             if self._on_loss:
                 await self._on_loss(partition, loss)
@@ -189,9 +188,13 @@ class Reactor(Consumer, Generic[State]):
             if batch.pending.restore_time != restore_time:  # Some reactions depend on it.
                 return False
             stored = await checkpoints.lock(batch.db, self.name, partitions)
-            if checkpoints.went_back(stored, saved) or checkpoints.has_forked(stored, chunks):
+            if checkpoints.went_back(stored, saved) or checkpoints.may_have_forked(stored, chunks):
                 return False
-            if new := [e for e in effects if e[0].position > stored[e[0].partition].position]:
+            if new := [
+                effect
+                for effect in effects
+                if effect.record.position > stored[effect.record.partition].position
+            ]:
                 await self._execute(batch, new)
             await checkpoints.save(batch.db, self.name, chunks)
             return True
@@ -206,17 +209,15 @@ class Reactor(Consumer, Generic[State]):
         async def redrive(batch: Batch[State]) -> None:
             owned = [record for record in records if record.partition in batch.pending.heads]
             taken = await parking.take(batch.db, self.name, owned)
-            ours = [e for e in effects if (e[0].partition, e[0].position) in taken]
-            await self._execute(batch, ours)
+            await self._execute(batch, [each for each in effects if each.location in taken])
 
         await writer.transact(commands_of(effects), {r.partition for r in records}, redrive)
 
     async def _execute(self, batch: Batch[State], effects: Sequence[Effect]) -> None:
         await parking.execute(batch, self.name, effects)
 
-    async def _effects(self, records: Iterable[Record]) -> list[Effect]:
-        wanted = [record for record in records if record.type in self._types]
-        return self._to_effects(wanted, await gather_settled(self._react, wanted))
+    async def _effects(self, records: Sequence[Record]) -> list[Effect]:
+        return self._to_effects(records, await gather_settled(self._react, records))
 
     def _to_effects(
         self, records: Sequence[Record], answers: Sequence[Command[State] | Exception | None]
@@ -237,12 +238,14 @@ class Reactor(Consumer, Generic[State]):
                     answer.cause += f"#{record.hash[:4].hex()}"
                 answer.context = CallContext(catalog.service, record.person, trace)
             if answer is not None:
-                effects.append((record, answer))
+                effects.append(Effect(record, answer))
         return effects
 
     def _react(self, record: Record) -> Command[State] | Awaitable[Command[State] | None] | None:
         fact = self.feed.catalog.decode(record.type, record.body)
-        reaction = None if fact is None else self._reactions.get(type(fact))
+        if fact is None:  # It was parked or postponed by a newer release.
+            raise UnknownFactType(service=self.feed.catalog.service, type=record.type)
+        reaction = self._reactions.get(type(fact))
         return reaction(record, fact) if reaction else None
 
     async def _read_parked(
@@ -253,4 +256,4 @@ class Reactor(Consumer, Generic[State]):
 
 
 def commands_of(effects: Sequence[Effect]) -> list[Command[Any]]:
-    return [effect for _, effect in effects if isinstance(effect, Command)]
+    return [each.answer for each in effects if isinstance(each.answer, Command)]

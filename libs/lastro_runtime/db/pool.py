@@ -22,7 +22,7 @@ else:
 _OUTAGE_CLASSES = {"08", "25", "28", "3D", "40", "53", "55", "57", "58"}
 _SESSION = {
     # A paused process must not keep a partition's lock.
-    "idle_in_transaction_session_timeout": "10s",
+    "idle_in_transaction_session_timeout": "8s",
     "jit": "off",
 }
 
@@ -36,10 +36,7 @@ def is_outage(error: BaseException) -> bool:
 
 
 def columns(rows: Iterable[Iterable[Any]]) -> Iterable[tuple[Any, ...]]:
-    """One or more rows as an array per column, for `unnest`.
-
-    Whole rows of a table go faster as they are: `unnest($1::that_table[])`.
-    """
+    """One or more rows as an array per column, for `unnest`."""
     return zip(*rows, strict=True)
 
 

@@ -26,6 +26,8 @@ class CallContext(NamedTuple):
     trace: bytes = b""
     back_office: bool = False
     """Whether the policy says that this caller's people are the bank's staff."""
+    forwarded: bool = False
+    """Whether another replica passed this call on, so that it must go no further."""
 
     @property
     def customer(self) -> str:

@@ -88,7 +88,7 @@ class Batch(Generic[State]):
             if self._index:
                 await self._index(self.db, written)
         if self._refusals:
-            await self.db.copy_records_to_table("refusals", records=self._refusals)
+            await log.save_refusals(self.db, self._refusals)
         used = {substream: self.pending.summaries[substream] for substream in self._substreams_used}
         await summaries.save_snapshots(self.db, used, self.pending.states)
         self._refusals.clear()

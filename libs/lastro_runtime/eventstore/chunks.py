@@ -7,7 +7,13 @@ from lastro.errors import ForkedHistory
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.log import read_heads
-from lastro_runtime.eventstore.records import RECORD_WIDTH, Chunk, Head, encode_chunk
+from lastro_runtime.eventstore.records import (
+    RECORD_COLUMNS,
+    RECORD_WIDTH,
+    Chunk,
+    Head,
+    encode_chunk,
+)
 
 CHUNK_FACTS = 1000
 CHUNK_BYTES = 2**20
@@ -18,11 +24,10 @@ MAX_RESPONSE_BYTES = 32 * 2**20
 FACT_BYTES = """(128 + octet_length(body) + octet_length(key) + octet_length(type)
     + octet_length(counterparty) + octet_length(subject) + octet_length(cause)
     + octet_length(caller) + octet_length(person))"""
-_COLUMNS = ", ".join(Record.__struct_fields__)
 
 
 async def read_chunks(db: Connection, after: Mapping[int, Head], now: datetime) -> list[Chunk]:
-    """What follows each place, for the partitions that this database owns."""
+    """What follows each offset, for the partitions that this database stores."""
     chunks = []
     for partition, head in (await read_heads(db)).items():
         if (seen := after.get(partition)) is None:
@@ -67,8 +72,8 @@ async def _read_what_fits(
 ) -> tuple[list[Record], int]:
     """The fact at `seen` and those that follow it, with the position where the read ended."""
     rows = await db.fetch(
-        f"""SELECT {_COLUMNS}, total_bytes FROM (
-                SELECT {_COLUMNS}, {FACT_BYTES} AS own_bytes,
+        f"""SELECT {RECORD_COLUMNS}, total_bytes FROM (
+                SELECT {RECORD_COLUMNS}, {FACT_BYTES} AS own_bytes,
                     coalesce(sum({FACT_BYTES}) FILTER (WHERE position > $1)
                         OVER (ORDER BY position ROWS UNBOUNDED PRECEDING), 0) AS total_bytes
                 FROM facts WHERE partition = {partition:d} AND position BETWEEN $1 AND $2) sized

@@ -132,7 +132,7 @@ class PendingFacts(Generic[State]):
 
         partition = partition_of(key)
         position, version = self._positions[partition] + 1, before.version + 1
-        caller, person, trace, _ = command.context
+        caller, person, trace, _, _ = command.context
         if person and (may_name := self._model.may_name):
             is_requested = not cause.startswith(INTERNAL)
             person = person if may_name(before.state, person, fact, is_requested) else ""

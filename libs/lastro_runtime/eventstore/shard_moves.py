@@ -96,7 +96,12 @@ async def _hand_over(
         target_name,
     )
     await _copy_facts(source, target, shard, report)
+    restore_time = await source.fetchval("SELECT restore_time FROM log_state")
     async with target.transaction():
+        # If the source was ever restored, the shard may lack older facts wherever it goes.
+        await target.execute(
+            "UPDATE log_state SET restore_time = greatest(restore_time, $1)", restore_time
+        )
         await _copy_rows(source, target, "refusals", shard, f"age(xmin) <= age('{horizon}'::xid)")
         for table in _OF_CONSUMERS:
             await target.execute(f"DELETE FROM {table} WHERE partition = $1", shard)
@@ -117,10 +122,11 @@ async def _copy_facts(source: Connection, target: Connection, shard: int, report
     ours, theirs = [await log.read_range(db, shard, start, start) for db in (source, target)]
     if ours != theirs:
         raise ForkedHistory(f"the target holds another history of shard {shard}")
+    columns = await _columns_of(source, table)
     for done in range(start, end, _FACTS_PER_COPY):
         last = min(done + _FACTS_PER_COPY, end)
-        query = f"SELECT * FROM {table} WHERE position > {done} AND position <= {last}"
-        await pipe(source, query, target, table)
+        rows = f"{table} WHERE position > {done} AND position <= {last}"
+        await pipe(source, f"SELECT {', '.join(columns)} FROM {rows}", target, table, columns)
         report(last, end)
     return end - start
 
@@ -128,12 +134,25 @@ async def _copy_facts(source: Connection, target: Connection, shard: int, report
 async def _copy_rows(
     source: Connection, target: Connection, table: str, shard: int, condition: str = "true"
 ) -> None:
-    await target.execute(f"CREATE TEMP TABLE incoming (LIKE {table})")
-    query = f"SELECT * FROM {table} WHERE partition = {shard} AND {condition}"
-    await pipe(source, query, target, "incoming")
+    columns = await _columns_of(source, table)
+    listed = ", ".join(columns)
+    await target.execute(f"CREATE TEMP TABLE incoming (LIKE {table} INCLUDING DEFAULTS)")
+    query = f"SELECT {listed} FROM {table} WHERE partition = {shard} AND {condition}"
+    await pipe(source, query, target, "incoming", columns)
     await target.execute(
-        f"INSERT INTO {table} SELECT * FROM incoming ON CONFLICT DO NOTHING; DROP TABLE incoming"
+        f"INSERT INTO {table} ({listed}) SELECT {listed} FROM incoming ON CONFLICT DO NOTHING"
     )
+    await target.execute("DROP TABLE incoming")
+
+
+async def _columns_of(db: Connection, table: str) -> list[str]:
+    """As the database has them, so that a move keeps a column that a newer release added."""
+    rows = await db.fetch(
+        """SELECT attname FROM pg_attribute
+           WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped""",
+        table,
+    )
+    return [row["attname"] for row in rows]
 
 
 async def _clear(db: Connection, shard: int) -> None:

@@ -16,7 +16,7 @@ from lastro_runtime.domain import EPOCH, Command, Model, Outcome, Record, State
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.chunks import read_chunks
 from lastro_runtime.eventstore.fencing import losses
-from lastro_runtime.eventstore.fencing.fence import Fence
+from lastro_runtime.eventstore.fencing.fence import Fence, join_reasons
 from lastro_runtime.eventstore.records import Chunk, Head
 from lastro_runtime.eventstore.sealed import Sealed, read_sealed
 from lastro_runtime.eventstore.writer import Writer
@@ -29,8 +29,8 @@ class EventStore(Generic[State]):
         self.catalog = model.catalog
         self.writers = writers
         self._clock = clock
-        # Only a hint: each write checks, under its lock, that the database owns the partition.
-        self._owners: dict[int, Writer[State]] = {}
+        # Only a hint: each write checks, under its lock, that the database stores the partition.
+        self._writers_by_partition: dict[int, Writer[State]] = {}
 
     @property
     def database(self) -> Database:
@@ -47,15 +47,15 @@ class EventStore(Generic[State]):
     async def submit_all(self, commands: Sequence[Command[State]]) -> list[Outcome | Exception]:
         """Commands of one database are decided in order. Each has its own result."""
         shares: dict[Writer[State] | None, list[int]] = defaultdict(list)
-        for place, command in enumerate(commands):
-            shares[self.writer_of(partition_of(command.keys[0]))].append(place)
+        for index, command in enumerate(commands):
+            shares[self.writer_of(partition_of(command.keys[0]))].append(index)
         if len(shares) == 1:
             return await _submit(next(iter(shares)), commands)
         results: dict[int, Outcome | Exception] = {}
         calls = (_submit(writer, [commands[i] for i in share]) for writer, share in shares.items())
         for share, answers in zip(shares.values(), await asyncio.gather(*calls), strict=True):
             results.update(zip(share, answers, strict=True))
-        return [results[place] for place in range(len(commands))]
+        return [results[index] for index in range(len(commands))]
 
     def require_room(self) -> None:
         """Raises `Overloaded` if no database would take another command."""
@@ -65,15 +65,28 @@ class EventStore(Generic[State]):
             raise Overloaded
 
     async def read_state(self, key: str) -> tuple[State, int]:
-        """A key's state and version, after every command answered so far."""
-        seen: list[tuple[State, int]] = []
-        await self.submit(Command([key], lambda unit: seen.append((unit[key], unit.version(key)))))
-        return seen[-1]
+        """A key's state and version, after every command answered so far. It takes no lock."""
+        current = await self._require_writer(partition_of(key)).reader.read(key)
+        return current.state, current.version
+
+    async def read_states(self, keys: Collection[str]) -> dict[str, State]:
+        """As `read_state`, for many keys that succeed or fail together."""
+        shares: dict[Writer[State], list[str]] = defaultdict(list)
+        for key in keys:
+            shares[self._require_writer(partition_of(key))].append(key)
+        states = {}
+        for writer, share in shares.items():
+            found = await writer.reader.read_many(share)
+            for key in share:
+                if key not in found:
+                    raise ShardUnavailable(partition=partition_of(key))
+                states[key] = found[key].state
+        return states
 
     async def read_fact(self, fact_id: str) -> Record | None:
-        if (place := self.catalog.locate(fact_id)) is None:
+        if (location := self.catalog.locate(fact_id)) is None:
             return None
-        partition, position = place
+        partition, position = location
         async with self._reading_even_if_short(partition) as db:
             found = await log.read_range(db, partition, position, position)
         if not found:
@@ -104,7 +117,7 @@ class EventStore(Generic[State]):
         return {p: head for heads in await self._ask(log.read_heads) for p, head in heads.items()}
 
     async def read_chunks(self, after: Mapping[int, Head]) -> list[Chunk]:
-        """What follows each place, in the partitions whose database answers."""
+        """What follows each offset, in the partitions whose database answers."""
         now = self._clock.now()
         try:
             answers = await self._ask(lambda db: read_chunks(db, after, now), after)
@@ -129,7 +142,7 @@ class EventStore(Generic[State]):
 
     @property
     def fence_reason(self) -> str:
-        return "; ".join(sorted({fence.state.reason for fence in self._fences} - {""}))
+        return join_reasons(self._fences)
 
     async def read_fence_reason(self) -> str:
         """Another replica may just have lifted a fence that this one still remembers."""
@@ -162,25 +175,33 @@ class EventStore(Generic[State]):
         return writer.fence if writer else None
 
     def writer_of(self, partition: int) -> Writer[State] | None:
-        return self._owners.get(partition)
+        return self._writers_by_partition.get(partition)
+
+    def peer_address(self, partition: int) -> str | None:
+        """A replica that serves it from a database that this one was not given, if any."""
+        return None
 
     def is_elsewhere(self, partition: int) -> bool:
-        """Whether another replica serves it, from a database that this one was not given."""
-        return False
+        return self.peer_address(partition) is not None
 
     def database_of(self, partition: int) -> Database:
+        return self._require_writer(partition).database
+
+    def _require_writer(self, partition: int) -> Writer[State]:
         if (writer := self.writer_of(partition)) is None:
             raise ShardUnavailable(partition=partition)
-        return writer.database
+        return writer
 
     def partitions_of(self, writer: Writer[State]) -> set[int]:
-        return {partition for partition, owner in self._owners.items() if owner is writer}
+        return {
+            partition for partition, each in self._writers_by_partition.items() if each is writer
+        }
 
-    async def refresh_owner(self, writer: Writer[State]) -> None:
+    async def find_partitions_of(self, writer: Writer[State]) -> None:
         async with writer.database.connection() as db:
-            owned = await log.read_heads(db)
-        others = {p: owner for p, owner in self._owners.items() if owner is not writer}
-        self._owners = others | dict.fromkeys(owned, writer)
+            stored = await log.read_heads(db)
+        others = {p: each for p, each in self._writers_by_partition.items() if each is not writer}
+        self._writers_by_partition = others | dict.fromkeys(stored, writer)
 
     async def _ask(
         self, query: Callable[[Connection], Awaitable[T]], partitions: Collection[int] = ()
@@ -194,9 +215,9 @@ class EventStore(Generic[State]):
             except Unavailable:
                 return None
 
-        owners = {self.writer_of(partition) for partition in partitions}
-        asked = [writer for writer in self.writers if writer in owners]
-        if not asked or None in owners:
+        wanted = {self.writer_of(partition) for partition in partitions}
+        asked = [writer for writer in self.writers if writer in wanted]
+        if not asked or None in wanted:
             asked = list(self.writers)
         answers = await asyncio.gather(*(ask(writer.database) for writer in asked))
         if answers.count(None) == len(self.writers):

@@ -87,8 +87,9 @@ async def _read_snapshots(db: Connection, substreams: Collection[log.Pair]) -> l
     if not substreams:
         return []
     return await db.fetch(
-        """SELECT snapshot.* FROM unnest($1::text[], $2::text[]) asked(key, subject), LATERAL (
-               SELECT key, subject, format, version, fact_count, summary FROM thread_snapshots
+        """SELECT key, subject, format, version, fact_count, summary
+           FROM unnest($1::text[], $2::text[]) asked(key, subject), LATERAL (
+               SELECT format, version, fact_count, summary FROM thread_snapshots
                WHERE key = asked.key AND subject = asked.subject LIMIT 1) snapshot""",
         *columns(substreams),
     )

@@ -21,6 +21,7 @@ from lastro_runtime.eventstore.cache import AggregateCache
 from lastro_runtime.eventstore.fencing.fence import Fence
 from lastro_runtime.eventstore.fencing.state import Stage, read_state
 from lastro_runtime.eventstore.pending import PendingFacts
+from lastro_runtime.eventstore.reader import Reader
 from lastro_runtime.eventstore.records import Chunk
 from lastro_runtime.telemetry import metrics, tracing
 
@@ -67,6 +68,7 @@ class Writer(Generic[State]):
         self.database = database
         self.fence = fence
         self.states = AggregateCache(model, cached_keys)
+        self.reader = Reader(database, self.states, fence)
         self.observers: list[Callable[[Sequence[Written[State]]], None]] = [
             tracing.tracer.committed
         ]

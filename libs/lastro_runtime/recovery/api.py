@@ -11,7 +11,7 @@ from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.fencing import losses, state
-from lastro_runtime.eventstore.fencing.fence import Fence
+from lastro_runtime.eventstore.fencing.fence import Fence, join_reasons
 from lastro_runtime.eventstore.fencing.state import Stage
 from lastro_runtime.eventstore.fencing.witnesses import Hearing, Witnesses
 from lastro_runtime.eventstore.writer import Writer
@@ -59,7 +59,7 @@ class RecoveryApi:
     async def inspect_log(self, *_: object) -> pb.InspectLogResponse:
         findings = await self._inspect()
         response = pb.InspectLogResponse(
-            fence_reason="; ".join({each.fence.state.reason for each in self._logs} - {""}),
+            fence_reason=join_reasons(each.fence for each in self._logs),
             gaps=findings.all_gaps,
             silent_witnesses=sorted(findings.hearing.silent),
             loss_id=gaps.loss_id(findings.all_gaps),

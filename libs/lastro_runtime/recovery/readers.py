@@ -15,6 +15,9 @@ from lastro_runtime.eventstore.writer import Writer
 from lastro_runtime.recovery import approvals
 from lastro_runtime.recovery.api import FencedLog
 from lastro_runtime.recovery.repairs import Repairs
+from lastro_runtime.rpc.replicas import Replicas
+
+_PATIENCE_SECONDS = 0.4
 
 
 class ReadersApi:
@@ -24,15 +27,17 @@ class ReadersApi:
         consumers: Sequence[Consumer],
         logs: Sequence[FencedLog],
         repairs: Repairs,
+        replicas: Replicas,
     ) -> None:
         self._store = store
         self._service = store.catalog.service
         self._consumers = consumers
         self._logs = logs
+        self._replicas = replicas
         self.repairs = repairs
 
     async def get_testimony(
-        self, request: pb.GetTestimonyRequest, *_: object
+        self, request: pb.GetTestimonyRequest, context: CallContext
     ) -> pb.GetTestimonyResponse:
         response, producer = pb.GetTestimonyResponse(complete=True), request.producer
         if request.from_causes:
@@ -40,14 +45,25 @@ class ReadersApi:
             own = await witnesses.read_own_causes(databases, producer, self._service)
             response.testimonies.extend(own + await self.repairs.read_other_causes(producer))
             return response
-        for consumer in self._consumers:
-            if consumer.feed.catalog.service == producer:
-                witness = f"{self._service}/{consumer.name}"
-                response.testimonies.extend(consumer.testify_from_memory(witness))
-                try:
-                    response.testimonies.extend(await consumer.testify_from_checkpoints(witness))
-                except Transient:
-                    response.complete = False
+        readers = {
+            f"{self._service}/{consumer.name}": consumer
+            for consumer in self._consumers
+            if consumer.feed.catalog.service == producer
+        }
+        for witness, consumer in readers.items():
+            response.testimonies.extend(consumer.testify_from_memory(witness))
+        if context.forwarded or not readers:
+            return response
+        # Memories first: what a replica then forgets or commits is in the checkpoints.
+        method = losses.RECOVERY_SERVICE.methods_by_name["GetTestimony"]
+        answers = await self._replicas.ask_other_owners(method, request, _PATIENCE_SECONDS)
+        for answer in answers.values():
+            response.testimonies.extend(answer.testimonies)
+        for witness, consumer in readers.items():
+            try:
+                response.testimonies.extend(await consumer.testify_from_checkpoints(witness))
+            except Transient:
+                response.complete = False
         return response
 
     async def list_losses(

@@ -8,7 +8,7 @@ from lastro.facts.v1.recovery_pb2 import GetTestimonyRequest, GetTestimonyRespon
 from lastro_runtime.consumers.consumer import Consumer
 from lastro_runtime.consumers.relay import Relay
 from lastro_runtime.db.pool import Database
-from lastro_runtime.domain import Model, State
+from lastro_runtime.domain import CallContext, Model, State
 from lastro_runtime.eventstore.batch import Index
 from lastro_runtime.eventstore.fencing.fence import Fence
 from lastro_runtime.eventstore.fencing.losses import RECOVERY_SERVICE
@@ -21,6 +21,7 @@ from lastro_runtime.recovery.readers import ReadersApi
 from lastro_runtime.recovery.refill import unfenced_writer
 from lastro_runtime.recovery.repairs import Repairs
 from lastro_runtime.rpc.policy import AccessPolicy
+from lastro_runtime.rpc.replicas import Replicas
 from lastro_runtime.rpc.server import Server
 from lastro_runtime.telemetry import metrics
 
@@ -59,12 +60,12 @@ class Recovery:
         self._logs.append(FencedLog(fence, writer))
         return fence
 
-    def serve(self, store: EventStore[Any], server: Server) -> None:
+    def serve(self, store: EventStore[Any], server: Server, replicas: Replicas) -> None:
         """Once every database is added."""
         copy = AuditCopy(self._bank.with_options(timeout_seconds=_COPY_SECONDS).session)
         self._store, self._server = store, server
         self._api = RecoveryApi(self._logs, self._witnesses, copy, Repairs(), self._process.clock)
-        self._readers = ReadersApi(store, self._consumers, self._logs, Repairs())
+        self._readers = ReadersApi(store, self._consumers, self._logs, Repairs(), replicas)
         server.add(RECOVERY_SERVICE, self._api, self._readers)
         # The tables beside a short log would say that its lost facts never happened.
         server.admit = store.require_whole
@@ -89,4 +90,4 @@ class Recovery:
             self._shown_as_serving = serving
 
     async def _testify(self, request: GetTestimonyRequest) -> GetTestimonyResponse:
-        return await self._readers.get_testimony(request)
+        return await self._readers.get_testimony(request, CallContext())

@@ -1,80 +1,67 @@
-"""Who is calling: what a header says on loopback, and what the certificate says under TLS."""
+"""Under mutual TLS, the certificate names the caller, and the policy says what it may call."""
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote
 
 import grpc
 import structlog
 from google.protobuf.descriptor import MethodDescriptor
 
-from lastro.errors import BackOfficeOnly, CallerNotAllowed, InvalidRequest
-from lastro.people import canonical_person
+from lastro.client.headers import FORWARDED
+from lastro.errors import CallerNotAllowed
 from lastro.tls import Identity
-from lastro_runtime.domain import CallContext, pack_trace
+from lastro_runtime.rpc.contexts import Headers, caller_in
 from lastro_runtime.rpc.policy import AccessPolicy, granted_as
 from lastro_runtime.rpc.tls import caller_name, server_credentials
 
-_MAX_ACTOR_LENGTH = 128
-
 GrpcContext = grpc.aio.ServicerContext[Any, Any]
-Identify = Callable[[GrpcContext], CallContext]
+Authorize = Callable[[GrpcContext, Headers], tuple[str, bool]]
+"""Returns the caller, and whether the call may have come through another replica."""
+
+_ASKED_OF_REPLICAS = frozenset(("GetProgress", "GetTestimony"))
+
 logger = structlog.get_logger()
 
 
-class CallContextReader:
-    """Reads who calls one method, and for whom. A customer gets no further than the policy says."""
-
-    def __init__(self, method: MethodDescriptor, service: str, policy: AccessPolicy) -> None:
-        self._method = method.name
-        self._back_office = policy.back_office
-        self._back_office_only = policy.is_back_office_only(service, granted_as(method))
-
-    def read(self, grpc_context: GrpcContext, certified: str = "") -> CallContext:
-        headers: dict[str, Any] = dict(grpc_context.invocation_metadata() or ())
-        caller = certified or unquote(headers.get("lastro-caller", ""))
-        typed = unquote(headers.get("lastro-person", ""))
-        if max(len(caller), len(typed)) > _MAX_ACTOR_LENGTH or not (caller + typed).isprintable():
-            raise InvalidRequest(
-                f"lastro-caller and lastro-person take up to {_MAX_ACTOR_LENGTH} "
-                "printable characters"
-            )
-        person = canonical_person(typed)
-        if typed and not person:  # Or it would act with the caller's own, wider, authority.
-            raise InvalidRequest("lastro-person is blank: name a person, or leave it out")
-        trace = pack_trace(headers.get("traceparent", ""))
-        context = CallContext(caller, person, trace, back_office=caller in self._back_office)
-        if context.customer and self._back_office_only:
-            raise BackOfficeOnly(method=self._method)
-        return context
+def trust_headers(_: GrpcContext, headers: Headers) -> tuple[str, bool]:
+    """Without TLS, which is only on loopback, a caller is who it says it is."""
+    return caller_in(headers), True
 
 
 class Guard:
     def __init__(self, service: str, identity: Identity, policy: AccessPolicy) -> None:
+        self.policy = policy
         self._service = service
         self._identity = identity
-        self._policy = policy
         self._methods: set[str] = set()
 
-    def protect(self, method: MethodDescriptor) -> Identify:
+    def protect(self, method: MethodDescriptor) -> Authorize:
         self._methods.add(name := granted_as(method))
-        allowed, grant = self._policy.callers_of(self._service, name), f"{self._service}.{name}"
-        if method.containing_service.name == "PeersService":
-            # Its callers speak for others, so no grant reaches it, however wide.
-            allowed = frozenset({self._service})
-        contexts = CallContextReader(method, self._service, self._policy)
+        allowed, grant = self._callers_of(method, name), f"{self._service}.{name}"
 
-        def identify(grpc_context: GrpcContext) -> CallContext:
+        def authorize(grpc_context: GrpcContext, headers: Headers) -> tuple[str, bool]:
             (certificate,) = grpc_context.auth_context()["x509_pem_cert"]
             caller = caller_name(certificate, self._identity.current())
+            # Only a replica of this service is believed about whose call it passes on.
+            if by_replica := caller == self._service and FORWARDED in headers:
+                caller = caller_in(headers)
             if caller not in allowed:
                 logger.warning("a call was denied", caller=caller, method=grant)
                 raise CallerNotAllowed(caller=caller, method=grant)
-            return contexts.read(grpc_context, caller)
+            return caller, by_replica
 
-        return identify
+        return authorize
 
     def credentials(self) -> grpc.ServerCredentials:
         """Once every method is protected."""
-        self._policy.require_known(self._service, self._methods)
+        self.policy.require_known(self._service, self._methods)
         return server_credentials(self._identity)
+
+    def _callers_of(self, method: MethodDescriptor, name: str) -> frozenset[str]:
+        itself = frozenset({self._service})
+        if method.containing_service.name == "PeersService":
+            return itself  # Its callers speak for others, so no grant reaches it, however wide.
+        if name == "ListPartitionOwners":  # The client asks it in order to route.
+            return self.policy.callers_of_any(self._service) | itself
+        granted = self.policy.callers_of(self._service, name)
+        return granted | itself if name in _ASKED_OF_REPLICAS else granted

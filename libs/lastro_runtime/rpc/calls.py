@@ -38,10 +38,11 @@ class Rpc:
 class Call:
     """One call of an RPC, inside the task that serves it."""
 
-    __slots__ = ("_request", "_rpc", "_span", "_started", "response")
+    __slots__ = ("_is_forwarded", "_request", "_rpc", "_span", "_started", "response")
 
     def __init__(self, rpc: Rpc, request: Any) -> None:
         self.response: Any = None
+        self._is_forwarded = False
         self._rpc = rpc
         self._request = request
         self._span: tracing.Span | None = None
@@ -52,9 +53,9 @@ class Call:
 
     def admit(self, context: CallContext) -> CallContext:
         """The context of what this call causes."""
-        rpc = self._rpc
+        rpc, self._is_forwarded = self._rpc, context.forwarded
         # Items that merely travel together are sampled one by one, where they become commands.
-        may_start = rpc.may_start_trace and self._size() == 1
+        may_start = rpc.may_start_trace and self._size() == 1 and not context.forwarded
         if span := tracing.tracer.serve(rpc.name, context, may_start=may_start):
             self._span, context = span, context._replace(trace=span.trace)
         if context.trace:
@@ -69,10 +70,11 @@ class Call:
             counts = Counter(result.error.code for result in self.response.results)
         else:
             counts = {code: self._size()}
-        for number, count in counts.items():
-            metrics.rpc_requests(rpc.name, _NAMES[number]).inc(count)
-        if not rpc.streams:
-            metrics.rpc_seconds(rpc.name).observe(seconds)
+        if not self._is_forwarded:  # A call counts once, where it entered the service.
+            for number, count in counts.items():
+                metrics.rpc_requests(rpc.name, _NAMES[number]).inc(count)
+            if not rpc.streams:
+                metrics.rpc_seconds(rpc.name).observe(seconds)
         if self._span:
             codes = sorted(_NAMES[number] for number in counts)
             outcome: tracing.Attributes = {

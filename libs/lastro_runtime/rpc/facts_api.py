@@ -1,4 +1,4 @@
-"""`lastro.facts.v1.FactsService`, which every service offers."""
+"""The calls of `FactsService` that serve a service's facts, and those that it has parked."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import Annotated, Any
@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from lastro.errors import ForkedHistory, Unavailable
+from lastro.facts.catalog import first_version_of
 from lastro.facts.v1 import facts_pb2 as pb
 from lastro.ids import PARTITIONS
 from lastro_runtime.consumers.consumer import Consumer
@@ -42,14 +43,16 @@ class FactsApi:
     async def stream_facts(
         self, request: pb.StreamFactsRequest, _: CallContext
     ) -> AsyncIterator[pb.StreamFactsResponse]:
-        offsets, types = await self._starting_places(request), set(request.types)
+        offsets = await self._starting_offsets(request)
+        # A subscriber to a type gets its successors too, or it would miss them without knowing.
+        types = set(map(first_version_of, request.types))
 
         yield pb.StreamFactsResponse(cursor=_encode_cursor(offsets))
         async for chunks in self._follow(offsets):
             for chunk in chunks:
                 for records in _slices(chunk):
                     offsets[chunk.partition] = Head(records[-1].position, records[-1].hash)
-                    wanted = (record for record in records if not types or record.type in types)
+                    wanted = (r for r in records if not types or first_version_of(r.type) in types)
                     facts = [to_fact(record, self._feed.catalog) for record in wanted]
                     yield pb.StreamFactsResponse(facts=facts, cursor=_encode_cursor(offsets))
 
@@ -84,24 +87,6 @@ class FactsApi:
         left = sum([await reactor.count_parked() for reactor in self._reactors()])
         return pb.RedriveFactsResponse(redriven_count=max(tried - left, 0), parked_count=left)
 
-    async def get_progress(self, *_: object) -> pb.GetProgressResponse:
-        heads = await self._store.read_heads()
-        response = pb.GetProgressResponse(
-            head_positions=[
-                heads.get(partition, Head()).position for partition in range(PARTITIONS)
-            ],
-            fence_reason=await self._store.read_fence_reason(),
-        )
-        for consumer in self._consumers:
-            response.consumers.add(
-                consumer=consumer.name,
-                producer=consumer.feed.catalog.service,
-                positions=await consumer.progress(),
-                parked_count=await consumer.count_parked() if isinstance(consumer, Reactor) else 0,
-                halt_reason=consumer.halt_reason,
-            )
-        return response
-
     async def _follow(self, offsets: Mapping[int, Head]) -> AsyncIterator[list[Chunk]]:
         """The caller keeps `offsets` up to date."""
         try:
@@ -115,10 +100,10 @@ class FactsApi:
                 error.details["cursor"] = _encode_cursor({**offsets, **kept})
             raise
 
-    async def _starting_places(self, request: pb.StreamFactsRequest) -> dict[int, Head]:
+    async def _starting_offsets(self, request: pb.StreamFactsRequest) -> dict[int, Head]:
         if request.cursor:
             cursor = decode_token(request.cursor, _Cursor, "cursor")
-            return {partition: Head(*place) for partition, place in enumerate(cursor.offsets)}
+            return {partition: Head(*offset) for partition, offset in enumerate(cursor.offsets)}
         if not request.from_now:
             return dict.fromkeys(range(PARTITIONS), Head())
         if len(heads := await self._store.read_heads()) < PARTITIONS:

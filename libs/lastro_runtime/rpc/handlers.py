@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 from lastro.errors import InvalidRequest
 from lastro_runtime.domain import INTERNAL, CallContext, Command, Outcome, Record, State
 from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.forwarding import BatchHandler
 from lastro_runtime.rpc.server import public_error
 from lastro_runtime.rpc.validation import has_field, validate
 from lastro_runtime.scheduling.gather import gather_settled
@@ -44,7 +45,7 @@ class Operation(Generic[State, Request]):
     """A command RPC. `one` handles it, and `many(...)` its batch form."""
 
     store: EventStore[State]
-    build: Callable[[Request], Command[State] | Awaitable[Command[State]]]
+    build: Callable[[Request, CallContext], Command[State] | Awaitable[Command[State]]]
     """May put the request in canonical form: its content is fingerprinted afterwards."""
     respond: Callable[[Record, Any], None]
     """Fills in the response from the command's first fact alone, so that a replay is identical."""
@@ -56,12 +57,12 @@ class Operation(Generic[State, Request]):
         self._fill(response := self.response_type(), outcome)
         return response
 
-    def many(self, response_type: type[Message]) -> Callable[[Any, CallContext], Awaitable[Any]]:
-        async def handle(batch: Any, context: CallContext) -> Any:
+    def many(self, response_type: type[Message]) -> BatchHandler:
+        async def handle(batch: Any, contexts: Sequence[CallContext]) -> Any:
             # Before building its commands, which would cost a good part of running them.
             self.store.require_room()
             response: Any = response_type()
-            for outcome in await self._decide_all(batch.requests, context):
+            for outcome in await self._decide_all(batch.requests, contexts):
                 result = response.results.add()
                 if isinstance(outcome, Exception):
                     result.error.CopyFrom(public_error(outcome).to_status())
@@ -72,23 +73,25 @@ class Operation(Generic[State, Request]):
         return handle
 
     async def _decide_all(
-        self, requests: Sequence[Request], context: CallContext
+        self, requests: Sequence[Request], contexts: Sequence[CallContext]
     ) -> list[Outcome | Exception]:
-        def build(request: Request) -> Command[State] | Awaitable[Command[State]]:
+        def build(item: tuple[Request, CallContext]) -> Command[State] | Awaitable[Command[State]]:
+            request, context = item
             validate(request)
             if len(requests) == 1:  # Its call was sampled, or not, in its place.
                 return self._command(request, context)
             name = type(request).__name__.removesuffix("Request")
             return self._command(request, tracing.tracer.start(name, context))
 
-        built = await gather_settled(build, requests)
-        outcomes = iter(await self.store.submit_all([c for c in built if isinstance(c, Command)]))
+        built = await gather_settled(build, zip(requests, contexts, strict=True))
+        commands = [each for each in built if isinstance(each, Command)]
+        outcomes = iter(await self.store.submit_all(commands))
         return [next(outcomes) if isinstance(each, Command) else each for each in built]
 
     def _command(
         self, request: Request, context: CallContext
     ) -> Command[State] | Awaitable[Command[State]]:
-        built = self.build(request)
+        built = self.build(request, context)
         if isinstance(built, Command):
             return bind_request_id(built, request, context)
         return _bind_request_id_later(built, request, context)

@@ -53,6 +53,14 @@ class AccessPolicy:
             if any(fnmatchcase(f"{service}.{method}", grant) for grant in grants)
         )
 
+    def callers_of_any(self, service: str) -> frozenset[str]:
+        """Those with a grant on some method of the service."""
+        return frozenset(
+            caller
+            for caller, grants in (self._own | self.others).items()
+            if any(grant.partition(".")[0] in (service, "*") for grant in grants)
+        )
+
     def require_known(self, service: str, methods: Collection[str]) -> None:
         """A misspelt grant would otherwise show only as a refusal, in production."""
         offered = set(methods) - INTERNAL

@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import grpc
 import structlog
@@ -16,11 +16,15 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from lastro.client.connection import MAX_REQUEST_BYTES, STATUS_TRAILER
+from lastro.client.routing import is_batch
+from lastro.client.splitting import call_in_shares
 from lastro.errors import LastroError, Overloaded, Unavailable
 from lastro_runtime.addresses import require_loopback
 from lastro_runtime.domain import CallContext
-from lastro_runtime.rpc.auth import CallContextReader, GrpcContext, Guard, Identify
+from lastro_runtime.rpc.auth import GrpcContext, Guard, trust_headers
 from lastro_runtime.rpc.calls import Call, Rpc
+from lastro_runtime.rpc.contexts import CallContextReader, Headers
+from lastro_runtime.rpc.forwarding import BatchHandler, Forwarder
 from lastro_runtime.rpc.policy import AccessPolicy
 from lastro_runtime.rpc.validation import validate
 
@@ -45,6 +49,7 @@ _OPTIONS = {
     "grpc.http2.min_ping_interval_without_data_ms": 1000,
 }
 
+_Identify = Callable[[GrpcContext, Message], CallContext]
 logger = structlog.get_logger()
 
 
@@ -61,13 +66,19 @@ def handler_name(method: MethodDescriptor) -> str:
 
 
 class Server:
-    def __init__(self, guard: Guard | None = None, connection_seconds: float = 60) -> None:
+    def __init__(
+        self,
+        guard: Guard | None = None,
+        connection_seconds: float = 60,
+        forwarder: Forwarder | None = None,
+    ) -> None:
         options = dict(_OPTIONS)
         if guard:
             # A client looks for new replicas, and shows its certificate, only when it connects.
             options["grpc.max_connection_age_ms"] = int(connection_seconds * 1000)
         self._guard = guard
-        self._policy = AccessPolicy()
+        self._policy = guard.policy if guard else AccessPolicy()
+        self._forwarder = forwarder
         self._server = grpc.aio.server(options=list(options.items()))
         self._probes: grpc.aio.Server | None = None
         self._health = health.aio.HealthServicer()
@@ -83,7 +94,8 @@ class Server:
     def add(self, service: ServiceDescriptor, *handlers: object) -> None:
         """Serve each RPC by the method, on one of `handlers`, that has its name in snake case.
 
-        A method takes `(request, context)`. For a stream, it is an asynchronous generator.
+        A method takes `(request, context)`. For a stream, it is an asynchronous generator. For a
+        batch, it takes `(batch, contexts)`, with the context of each item.
         """
         methods = {method.name: self._wrap(method, handlers) for method in service.methods}
         generic = grpc.method_handlers_generic_handler(service.full_name, methods)
@@ -144,26 +156,43 @@ class Server:
             raise TypeError(f"{method.full_name} needs one handler named {name}, not {len(found)}")
         parse = GetMessageClass(method.input_type).FromString
         serialize = GetMessageClass(method.output_type).SerializeToString
-        if self._guard:
-            identify = self._guard.protect(method)
-        else:
-            service = method.containing_service.file.package.split(".")[1]  # lastro.<service>.v1
-            identify = CallContextReader(method, service, self._policy).read
-        if not _is_runtime(method.containing_service):
-            identify = partial(self._identify_and_admit, identify)
+        service = method.containing_service.file.package.split(".")[1]  # lastro.<service>.v1
+        contexts = CallContextReader(method, service, self._policy)
+        identify = self._identifier(method, contexts)
+        (handle,) = found
         if method.server_streaming:
-            stream = self._stream(Rpc(method), found[0], identify)
+            stream = self._stream(Rpc(method), handle, identify)
             return grpc.unary_stream_rpc_method_handler(stream, parse, serialize)
-        unary = self._unary(Rpc(method), found[0], identify)
+        # What replicas ask of each other has already been sent to the right one.
+        forwarder = None if method.containing_service.name == "PeersService" else self._forwarder
+        if is_batch(method):
+            if forwarder:
+                handle = partial(forwarder.serve_batch, method, handle)
+            handle = partial(_serve_items, method, handle, contexts)
+        elif forwarder:
+            handle = partial(forwarder.serve, method, handle)
+        unary = self._unary(Rpc(method), handle, identify)
         return grpc.unary_unary_rpc_method_handler(unary, parse, serialize)
 
-    def _identify_and_admit(self, identify: Identify, grpc_context: GrpcContext) -> CallContext:
-        context = identify(grpc_context)
-        self.admit()
-        return context
+    def _identifier(self, method: MethodDescriptor, contexts: CallContextReader) -> _Identify:
+        authorize = self._guard.protect(method) if self._guard else trust_headers
+        is_runtime = _is_runtime(method.containing_service)
+
+        def identify(grpc_context: GrpcContext, request: Message) -> CallContext:
+            headers: Headers = dict(grpc_context.invocation_metadata() or ())
+            caller, by_replica = authorize(grpc_context, headers)
+            context = contexts.read(headers, caller, request, by_replica=by_replica)
+            if not is_runtime:
+                self.admit()
+            return context
+
+        return identify
 
     def _unary(
-        self, rpc: Rpc, handle: Callable[[Any, CallContext], Awaitable[Message]], identify: Identify
+        self,
+        rpc: Rpc,
+        handle: Callable[[Any, CallContext], Awaitable[Message]],
+        identify: _Identify,
     ) -> Callable[..., Any]:
         async def call(request: Message, grpc_context: GrpcContext) -> Message:
             self._calls.add(task := asyncio.current_task())
@@ -171,7 +200,7 @@ class Server:
                 with Call(rpc, request) as observed:
                     if len(self._calls) > MAX_CALLS:
                         raise Overloaded
-                    context = observed.admit(identify(grpc_context))
+                    context = observed.admit(identify(grpc_context, request))
                     validate(request)
                     observed.response = response = await handle(request, context)
                 return response
@@ -186,7 +215,7 @@ class Server:
         self,
         rpc: Rpc,
         handle: Callable[[Any, CallContext], AsyncIterator[Message]],
-        identify: Identify,
+        identify: _Identify,
     ) -> Callable[..., Any]:
         async def call(request: Message, grpc_context: GrpcContext) -> None:
             self._streams.add(task := asyncio.current_task())
@@ -195,7 +224,7 @@ class Server:
                 with Call(rpc, request) as observed, suppress(grpc.aio.InternalError):
                     if len(self._streams) > MAX_STREAMS:
                         raise Overloaded
-                    context = observed.admit(identify(grpc_context))
+                    context = observed.admit(identify(grpc_context, request))
                     validate(request)
                     async for response in handle(request, context):
                         await grpc_context.write(response)
@@ -209,6 +238,29 @@ class Server:
                 self._streams.remove(task)
 
         return call
+
+
+async def _serve_items(
+    method: MethodDescriptor,
+    handle: BatchHandler,
+    reader: CallContextReader,
+    batch: Any,
+    call: CallContext,
+) -> Any:
+    """An item whose person is refused fails alone."""
+    contexts = reader.read_items(batch, call)
+
+    async def send(refusal: LastroError | None, share: Any, indexes: Sequence[int]) -> Any:
+        if refusal:
+            response: Any = GetMessageClass(method.output_type)()
+            response.results.add(error=refusal.to_status())
+            return response
+        return await handle(share, [cast(CallContext, contexts[index]) for index in indexes])
+
+    refusals = [each if isinstance(each, LastroError) else None for each in contexts]
+    if not any(refusals):
+        return await send(None, batch, range(len(contexts)))
+    return await call_in_shares(method, batch, refusals, send)
 
 
 def _is_runtime(service: ServiceDescriptor) -> bool:

@@ -1,6 +1,6 @@
 """What every service exposes to Prometheus. No label ever holds personal data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 import prometheus_client
@@ -39,6 +39,9 @@ VERSION_CONFLICTS = Counter(
     "lastro_version_conflicts", "Commands whose expected_version was wrong.", ["shard"]
 )
 COMMANDS = Counter("lastro_commands", "Commands that recorded facts.", ["shard"])
+PARTITION_OWNED = Gauge(
+    "lastro_partition_owned", "1 if this replica owns the partition.", ["partition"]
+)
 LOG_LINES_LOST = Counter("lastro_log_lines_lost", "Lines of the log that could not be written.")
 
 rpc_requests, rpc_seconds = cache(RPC_REQUESTS.labels), cache(RPC_SECONDS.labels)
@@ -48,6 +51,11 @@ _commands = cache(COMMANDS.labels)
 def count_commands(partition: int, records: Iterable[Record]) -> None:
     # Only a command's first fact has a digest.
     _commands(partition).inc(sum(1 for record in records if record.digest))
+
+
+def show_owned(partitions: Collection[int]) -> None:
+    for partition in range(PARTITIONS):
+        PARTITION_OWNED.labels(partition).set(partition in partitions)
 
 
 def expose(context: str, host: str, port: int) -> None:

@@ -7,7 +7,6 @@ from lastro.cards.catalog import CARDS
 from lastro.payments.catalog import PAYMENTS
 from lastro_accounts.api.commands import SERVICE, command_handlers
 from lastro_accounts.api.consistent_reads import ConsistentReads
-from lastro_accounts.api.forwarding import with_forwarding
 from lastro_accounts.api.peers import PeersApi
 from lastro_accounts.api.projected_reads import ProjectedReads
 from lastro_accounts.domain.account import LEDGER
@@ -38,8 +37,9 @@ def main() -> None:
         if store.peers:
             for peer in store.peers:
                 service.every("peers", _PEERS_CHECK_SECONDS, peer.read_heads)
-            service.server.add(PEERS_SERVICE, PeersApi(store, handlers))
-            handlers = with_forwarding(store, handlers)
+            service.server.add(PEERS_SERVICE, PeersApi(store))
+            service.replicas.peer_addresses = [peer.address for peer in store.peers]
+            service.forwarder.log_reads = ("GetAccount", "GetOutcome", "GetTransfer")
         service.react_across_shards(
             transfer_saga.CONSUMER,
             store,

@@ -12,6 +12,7 @@ from google.protobuf.internal import containers as _containers
 from google.rpc import status_pb2 as _status_pb2
 from lastro.accounts.v1 import resources_pb2 as _resources_pb2
 from lastro.facts.v1 import facts_pb2 as _facts_pb2
+from lastro.type.v1 import item_context_pb2 as _item_context_pb2
 from lastro.type.v1 import party_pb2 as _party_pb2
 import builtins as _builtins
 import datetime as _datetime
@@ -123,21 +124,27 @@ class BatchOpenAccountsRequest(_message.Message):
 
     REQUESTS_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     validate_only: _builtins.bool
     """Store nothing, and say how each would end on its own. A response then has only `replayed`."""
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___OpenAccountRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___OpenAccountRequest] | None = ...,
         validate_only: _builtins.bool = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -699,18 +706,24 @@ class BatchDepositRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___DepositRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___DepositRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -849,18 +862,24 @@ class BatchWithdrawRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___WithdrawRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___WithdrawRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1007,18 +1026,24 @@ class BatchTransferRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___TransferRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___TransferRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1151,18 +1176,24 @@ class BatchCreatePostingsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___CreatePostingRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___CreatePostingRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1312,18 +1343,24 @@ class BatchReversePostingsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReversePostingRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___ReversePostingRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1467,21 +1504,27 @@ class BatchImportPostingsRequest(_message.Message):
 
     REQUESTS_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     validate_only: _builtins.bool
     """Store nothing, and say how each would end on its own. A response then has only `replayed`."""
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportPostingRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___ImportPostingRequest] | None = ...,
         validate_only: _builtins.bool = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1776,18 +1819,24 @@ class BatchPlaceHoldsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlaceHoldRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___PlaceHoldRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1949,18 +1998,24 @@ class BatchCaptureHoldsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___CaptureHoldRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___CaptureHoldRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2106,18 +2161,24 @@ class BatchReleaseHoldsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReleaseHoldRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___ReleaseHoldRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

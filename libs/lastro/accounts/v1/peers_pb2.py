@@ -26,7 +26,7 @@ from google.rpc import status_pb2 as google_dot_rpc_dot_status__pb2
 from lastro.facts.v1 import facts_pb2 as lastro_dot_facts_dot_v1_dot_facts__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elastro/accounts/v1/peers.proto\x12\x12lastro.accounts.v1\x1a\x17google/rpc/status.proto\x1a\x1blastro/facts/v1/facts.proto\"\x13\n\x11ListShardsRequest\"Y\n\x12ListShardsResponse\x12\x43\n\x05heads\x18\x01 \x03(\x0b\x32-.lastro.facts.v1.ReadChunksRequest.CheckpointR\x05heads\"d\n\x11ReadShardsRequest\x12O\n\x0b\x63heckpoints\x18\x01 \x03(\x0b\x32-.lastro.facts.v1.ReadChunksRequest.CheckpointR\x0b\x63heckpoints\",\n\x12ReadShardsResponse\x12\x16\n\x06\x63hunks\x18\x01 \x03(\x0cR\x06\x63hunks\"\xa9\x01\n\x0e\x46orwardRequest\x12\x16\n\x06method\x18\x01 \x01(\tR\x06method\x12\x18\n\x07request\x18\x02 \x01(\x0cR\x07request\x12\x16\n\x06\x63\x61ller\x18\x03 \x01(\tR\x06\x63\x61ller\x12\x16\n\x06person\x18\x04 \x01(\tR\x06person\x12\x14\n\x05trace\x18\x05 \x01(\x0cR\x05trace\x12\x1f\n\x0b\x62\x61\x63k_office\x18\x06 \x01(\x08R\nbackOffice\"-\n\x0f\x46orwardResponse\x12\x1a\n\x08response\x18\x01 \x01(\x0cR\x08response\"F\n\x10RunErrandRequest\x12\x16\n\x06\x65rrand\x18\x01 \x01(\tR\x06\x65rrand\x12\x1a\n\x08\x61rgument\x18\x02 \x01(\x0cR\x08\x61rgument\"+\n\x11RunErrandResponse\x12\x16\n\x06\x61nswer\x18\x01 \x01(\x0cR\x06\x61nswer\"Z\n\x16\x42\x61tchRunErrandsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.lastro.accounts.v1.RunErrandRequestR\x08requests\"\xde\x01\n\x17\x42\x61tchRunErrandsResponse\x12L\n\x07results\x18\x01 \x03(\x0b\x32\x32.lastro.accounts.v1.BatchRunErrandsResponse.ResultR\x07results\x1au\n\x06Result\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32%.lastro.accounts.v1.RunErrandResponseR\x08response\x12(\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.google.rpc.StatusR\x05\x65rror2\xe2\x03\n\x0cPeersService\x12[\n\nListShards\x12%.lastro.accounts.v1.ListShardsRequest\x1a&.lastro.accounts.v1.ListShardsResponse\x12[\n\nReadShards\x12%.lastro.accounts.v1.ReadShardsRequest\x1a&.lastro.accounts.v1.ReadShardsResponse\x12R\n\x07\x46orward\x12\".lastro.accounts.v1.ForwardRequest\x1a#.lastro.accounts.v1.ForwardResponse\x12X\n\tRunErrand\x12$.lastro.accounts.v1.RunErrandRequest\x1a%.lastro.accounts.v1.RunErrandResponse\x12j\n\x0f\x42\x61tchRunErrands\x12*.lastro.accounts.v1.BatchRunErrandsRequest\x1a+.lastro.accounts.v1.BatchRunErrandsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elastro/accounts/v1/peers.proto\x12\x12lastro.accounts.v1\x1a\x17google/rpc/status.proto\x1a\x1blastro/facts/v1/facts.proto\"\x13\n\x11ListShardsRequest\"Y\n\x12ListShardsResponse\x12\x43\n\x05heads\x18\x01 \x03(\x0b\x32-.lastro.facts.v1.ReadChunksRequest.CheckpointR\x05heads\"d\n\x11ReadShardsRequest\x12O\n\x0b\x63heckpoints\x18\x01 \x03(\x0b\x32-.lastro.facts.v1.ReadChunksRequest.CheckpointR\x0b\x63heckpoints\",\n\x12ReadShardsResponse\x12\x16\n\x06\x63hunks\x18\x01 \x03(\x0cR\x06\x63hunks\"F\n\x10RunErrandRequest\x12\x16\n\x06\x65rrand\x18\x01 \x01(\tR\x06\x65rrand\x12\x1a\n\x08\x61rgument\x18\x02 \x01(\x0cR\x08\x61rgument\"+\n\x11RunErrandResponse\x12\x16\n\x06\x61nswer\x18\x01 \x01(\x0cR\x06\x61nswer\"Z\n\x16\x42\x61tchRunErrandsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.lastro.accounts.v1.RunErrandRequestR\x08requests\"\xde\x01\n\x17\x42\x61tchRunErrandsResponse\x12L\n\x07results\x18\x01 \x03(\x0b\x32\x32.lastro.accounts.v1.BatchRunErrandsResponse.ResultR\x07results\x1au\n\x06Result\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32%.lastro.accounts.v1.RunErrandResponseR\x08response\x12(\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.google.rpc.StatusR\x05\x65rror2\x8e\x03\n\x0cPeersService\x12[\n\nListShards\x12%.lastro.accounts.v1.ListShardsRequest\x1a&.lastro.accounts.v1.ListShardsResponse\x12[\n\nReadShards\x12%.lastro.accounts.v1.ReadShardsRequest\x1a&.lastro.accounts.v1.ReadShardsResponse\x12X\n\tRunErrand\x12$.lastro.accounts.v1.RunErrandRequest\x1a%.lastro.accounts.v1.RunErrandResponse\x12j\n\x0f\x42\x61tchRunErrands\x12*.lastro.accounts.v1.BatchRunErrandsRequest\x1a+.lastro.accounts.v1.BatchRunErrandsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,20 +41,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READSHARDSREQUEST']._serialized_end=320
   _globals['_READSHARDSRESPONSE']._serialized_start=322
   _globals['_READSHARDSRESPONSE']._serialized_end=366
-  _globals['_FORWARDREQUEST']._serialized_start=369
-  _globals['_FORWARDREQUEST']._serialized_end=538
-  _globals['_FORWARDRESPONSE']._serialized_start=540
-  _globals['_FORWARDRESPONSE']._serialized_end=585
-  _globals['_RUNERRANDREQUEST']._serialized_start=587
-  _globals['_RUNERRANDREQUEST']._serialized_end=657
-  _globals['_RUNERRANDRESPONSE']._serialized_start=659
-  _globals['_RUNERRANDRESPONSE']._serialized_end=702
-  _globals['_BATCHRUNERRANDSREQUEST']._serialized_start=704
-  _globals['_BATCHRUNERRANDSREQUEST']._serialized_end=794
-  _globals['_BATCHRUNERRANDSRESPONSE']._serialized_start=797
-  _globals['_BATCHRUNERRANDSRESPONSE']._serialized_end=1019
-  _globals['_BATCHRUNERRANDSRESPONSE_RESULT']._serialized_start=902
-  _globals['_BATCHRUNERRANDSRESPONSE_RESULT']._serialized_end=1019
-  _globals['_PEERSSERVICE']._serialized_start=1022
-  _globals['_PEERSSERVICE']._serialized_end=1504
+  _globals['_RUNERRANDREQUEST']._serialized_start=368
+  _globals['_RUNERRANDREQUEST']._serialized_end=438
+  _globals['_RUNERRANDRESPONSE']._serialized_start=440
+  _globals['_RUNERRANDRESPONSE']._serialized_end=483
+  _globals['_BATCHRUNERRANDSREQUEST']._serialized_start=485
+  _globals['_BATCHRUNERRANDSREQUEST']._serialized_end=575
+  _globals['_BATCHRUNERRANDSRESPONSE']._serialized_start=578
+  _globals['_BATCHRUNERRANDSRESPONSE']._serialized_end=800
+  _globals['_BATCHRUNERRANDSRESPONSE_RESULT']._serialized_start=683
+  _globals['_BATCHRUNERRANDSRESPONSE_RESULT']._serialized_end=800
+  _globals['_PEERSSERVICE']._serialized_start=803
+  _globals['_PEERSSERVICE']._serialized_end=1201
 # @@protoc_insertion_point(module_scope)

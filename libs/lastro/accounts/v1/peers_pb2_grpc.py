@@ -47,11 +47,6 @@ class PeersServiceStub:
                 request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsRequest.SerializeToString,
                 response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsResponse.FromString,
                 _registered_method=True)
-        self.Forward = channel.unary_unary(
-                '/lastro.accounts.v1.PeersService/Forward',
-                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ForwardRequest.SerializeToString,
-                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ForwardResponse.FromString,
-                _registered_method=True)
         self.RunErrand = channel.unary_unary(
                 '/lastro.accounts.v1.PeersService/RunErrand',
                 request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.RunErrandRequest.SerializeToString,
@@ -84,13 +79,6 @@ class PeersServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Forward(self, request, context):
-        """Serves a call of AccountsService that reached another replica.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
     def RunErrand(self, request, context):
         """Does the part of another replica's work that falls in one of this replica's shards.
         """
@@ -117,11 +105,6 @@ def add_PeersServiceServicer_to_server(servicer, server):
                     servicer.ReadShards,
                     request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsRequest.FromString,
                     response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsResponse.SerializeToString,
-            ),
-            'Forward': grpc.unary_unary_rpc_method_handler(
-                    servicer.Forward,
-                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ForwardRequest.FromString,
-                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ForwardResponse.SerializeToString,
             ),
             'RunErrand': grpc.unary_unary_rpc_method_handler(
                     servicer.RunErrand,
@@ -191,33 +174,6 @@ class PeersService:
             '/lastro.accounts.v1.PeersService/ReadShards',
             lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsRequest.SerializeToString,
             lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def Forward(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/lastro.accounts.v1.PeersService/Forward',
-            lastro_dot_accounts_dot_v1_dot_peers__pb2.ForwardRequest.SerializeToString,
-            lastro_dot_accounts_dot_v1_dot_peers__pb2.ForwardResponse.FromString,
             options,
             channel_credentials,
             insecure,

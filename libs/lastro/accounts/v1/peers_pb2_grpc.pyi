@@ -40,8 +40,6 @@ class PeersServiceStub:
     """Says which shards this replica can reach."""
     ReadShards: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ReadShardsRequest, _peers_pb2.ReadShardsResponse]
     """Reads the log of those shards."""
-    Forward: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ForwardRequest, _peers_pb2.ForwardResponse]
-    """Serves a call of AccountsService that reached another replica."""
     RunErrand: _grpc.UnaryUnaryMultiCallable[_peers_pb2.RunErrandRequest, _peers_pb2.RunErrandResponse]
     """Does the part of another replica's work that falls in one of this replica's shards."""
     BatchRunErrands: _grpc.UnaryUnaryMultiCallable[_peers_pb2.BatchRunErrandsRequest, _peers_pb2.BatchRunErrandsResponse]
@@ -59,8 +57,6 @@ class PeersServiceAsyncStub(PeersServiceStub):
     """Says which shards this replica can reach."""
     ReadShards: _aio.UnaryUnaryMultiCallable[_peers_pb2.ReadShardsRequest, _peers_pb2.ReadShardsResponse]  # type: ignore[assignment]
     """Reads the log of those shards."""
-    Forward: _aio.UnaryUnaryMultiCallable[_peers_pb2.ForwardRequest, _peers_pb2.ForwardResponse]  # type: ignore[assignment]
-    """Serves a call of AccountsService that reached another replica."""
     RunErrand: _aio.UnaryUnaryMultiCallable[_peers_pb2.RunErrandRequest, _peers_pb2.RunErrandResponse]  # type: ignore[assignment]
     """Does the part of another replica's work that falls in one of this replica's shards."""
     BatchRunErrands: _aio.UnaryUnaryMultiCallable[_peers_pb2.BatchRunErrandsRequest, _peers_pb2.BatchRunErrandsResponse]  # type: ignore[assignment]
@@ -87,14 +83,6 @@ class PeersServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_peers_pb2.ReadShardsResponse, _abc.Awaitable[_peers_pb2.ReadShardsResponse]]:
         """Reads the log of those shards."""
-
-    @_abc_1.abstractmethod
-    def Forward(
-        self,
-        request: _peers_pb2.ForwardRequest,
-        context: _ServicerContext,
-    ) -> _typing.Union[_peers_pb2.ForwardResponse, _abc.Awaitable[_peers_pb2.ForwardResponse]]:
-        """Serves a call of AccountsService that reached another replica."""
 
     @_abc_1.abstractmethod
     def RunErrand(

@@ -128,7 +128,7 @@ class StreamFactsRequest(_message.Message):
     """With no cursor, skip what is already in the log."""
     @_builtins.property
     def types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Only these types, such as `Deposited`. Empty means all."""
+        """Only these types, such as `Deposited`, and their other versions. Empty means all."""
 
     def __init__(
         self,
@@ -373,7 +373,9 @@ class ConsumerProgress(_message.Message):
     """Why it has stopped, if it has. It then needs a person, or its producer's recovery."""
     @_builtins.property
     def positions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The last position handled in each partition, or -1 for one that another replica handles."""
+        """The last position handled in each partition, or -1 for one in a database that the
+        replica that answered was not given.
+        """
 
     def __init__(
         self,
@@ -391,6 +393,77 @@ class ConsumerProgress(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ConsumerProgress: _TypeAlias = ConsumerProgress  # noqa: Y015
+
+@_typing.final
+class ListPartitionOwnersRequest(_message.Message):
+    """Request of ListPartitionOwners."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPartitionOwnersRequest: _TypeAlias = ListPartitionOwnersRequest  # noqa: Y015
+
+@_typing.final
+class ListPartitionOwnersResponse(_message.Message):
+    """Response of ListPartitionOwners."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OWNERS_FIELD_NUMBER: _builtins.int
+    REPLICA_ADDRESS_FIELD_NUMBER: _builtins.int
+    replica_address: _builtins.str
+    """The address of the replica that answered. Empty until it has reached its database."""
+    @_builtins.property
+    def owners(self) -> _containers.RepeatedCompositeFieldContainer[Global___PartitionOwner]:
+        """As of half a second ago at most. A partition that nobody owns is left out."""
+
+    def __init__(
+        self,
+        *,
+        owners: _abc.Iterable[Global___PartitionOwner] | None = ...,
+        replica_address: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["owners", b"owners", "replica_address", b"replica_address"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPartitionOwnersResponse: _TypeAlias = ListPartitionOwnersResponse  # noqa: Y015
+
+@_typing.final
+class PartitionOwner(_message.Message):
+    """The replica that does one partition's commands, consumers, timers and outgoing messages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTITION_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    partition: _builtins.int
+    """From 0 to 15."""
+    address: _builtins.str
+    """Where that replica is reached, as `host:port`."""
+    def __init__(
+        self,
+        *,
+        partition: _builtins.int = ...,
+        address: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "partition", b"partition"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PartitionOwner: _TypeAlias = PartitionOwner  # noqa: Y015
 
 @_typing.final
 class ReadChunksRequest(_message.Message):

@@ -55,6 +55,11 @@ class FactsServiceStub:
                 request_serializer=lastro_dot_facts_dot_v1_dot_facts__pb2.GetProgressRequest.SerializeToString,
                 response_deserializer=lastro_dot_facts_dot_v1_dot_facts__pb2.GetProgressResponse.FromString,
                 _registered_method=True)
+        self.ListPartitionOwners = channel.unary_unary(
+                '/lastro.facts.v1.FactsService/ListPartitionOwners',
+                request_serializer=lastro_dot_facts_dot_v1_dot_facts__pb2.ListPartitionOwnersRequest.SerializeToString,
+                response_deserializer=lastro_dot_facts_dot_v1_dot_facts__pb2.ListPartitionOwnersResponse.FromString,
+                _registered_method=True)
         self.ReadChunks = channel.unary_unary(
                 '/lastro.facts.v1.FactsService/ReadChunks',
                 request_serializer=lastro_dot_facts_dot_v1_dot_facts__pb2.ReadChunksRequest.SerializeToString,
@@ -101,6 +106,14 @@ class FactsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListPartitionOwners(self, request, context):
+        """Says which replica owns each partition. A command that is sent there saves a hop.
+        Any caller that may call this service at all may ask.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReadChunks(self, request, context):
         """Internal: how Lastro's own consumers read past a gap. It may change in any release.
         """
@@ -138,6 +151,11 @@ def add_FactsServiceServicer_to_server(servicer, server):
                     servicer.GetProgress,
                     request_deserializer=lastro_dot_facts_dot_v1_dot_facts__pb2.GetProgressRequest.FromString,
                     response_serializer=lastro_dot_facts_dot_v1_dot_facts__pb2.GetProgressResponse.SerializeToString,
+            ),
+            'ListPartitionOwners': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPartitionOwners,
+                    request_deserializer=lastro_dot_facts_dot_v1_dot_facts__pb2.ListPartitionOwnersRequest.FromString,
+                    response_serializer=lastro_dot_facts_dot_v1_dot_facts__pb2.ListPartitionOwnersResponse.SerializeToString,
             ),
             'ReadChunks': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadChunks,
@@ -259,6 +277,33 @@ class FactsService:
             '/lastro.facts.v1.FactsService/GetProgress',
             lastro_dot_facts_dot_v1_dot_facts__pb2.GetProgressRequest.SerializeToString,
             lastro_dot_facts_dot_v1_dot_facts__pb2.GetProgressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPartitionOwners(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lastro.facts.v1.FactsService/ListPartitionOwners',
+            lastro_dot_facts_dot_v1_dot_facts__pb2.ListPartitionOwnersRequest.SerializeToString,
+            lastro_dot_facts_dot_v1_dot_facts__pb2.ListPartitionOwnersResponse.FromString,
             options,
             channel_credentials,
             insecure,

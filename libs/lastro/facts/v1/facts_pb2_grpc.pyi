@@ -44,6 +44,10 @@ class FactsServiceStub:
     """Tries parked facts again, in order. Those that fail again stay parked."""
     GetProgress: _grpc.UnaryUnaryMultiCallable[_facts_pb2.GetProgressRequest, _facts_pb2.GetProgressResponse]
     """Says where the log ends and how far this service has read the logs of others."""
+    ListPartitionOwners: _grpc.UnaryUnaryMultiCallable[_facts_pb2.ListPartitionOwnersRequest, _facts_pb2.ListPartitionOwnersResponse]
+    """Says which replica owns each partition. A command that is sent there saves a hop.
+    Any caller that may call this service at all may ask.
+    """
     ReadChunks: _grpc.UnaryUnaryMultiCallable[_facts_pb2.ReadChunksRequest, _facts_pb2.ReadChunksResponse]
     """Internal: how Lastro's own consumers read past a gap. It may change in any release."""
     ReadSealedFacts: _grpc.UnaryUnaryMultiCallable[_facts_pb2.ReadSealedFactsRequest, _facts_pb2.ReadSealedFactsResponse]
@@ -67,6 +71,10 @@ class FactsServiceAsyncStub(FactsServiceStub):
     """Tries parked facts again, in order. Those that fail again stay parked."""
     GetProgress: _aio.UnaryUnaryMultiCallable[_facts_pb2.GetProgressRequest, _facts_pb2.GetProgressResponse]  # type: ignore[assignment]
     """Says where the log ends and how far this service has read the logs of others."""
+    ListPartitionOwners: _aio.UnaryUnaryMultiCallable[_facts_pb2.ListPartitionOwnersRequest, _facts_pb2.ListPartitionOwnersResponse]  # type: ignore[assignment]
+    """Says which replica owns each partition. A command that is sent there saves a hop.
+    Any caller that may call this service at all may ask.
+    """
     ReadChunks: _aio.UnaryUnaryMultiCallable[_facts_pb2.ReadChunksRequest, _facts_pb2.ReadChunksResponse]  # type: ignore[assignment]
     """Internal: how Lastro's own consumers read past a gap. It may change in any release."""
     ReadSealedFacts: _aio.UnaryUnaryMultiCallable[_facts_pb2.ReadSealedFactsRequest, _facts_pb2.ReadSealedFactsResponse]  # type: ignore[assignment]
@@ -111,6 +119,16 @@ class FactsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_facts_pb2.GetProgressResponse, _abc.Awaitable[_facts_pb2.GetProgressResponse]]:
         """Says where the log ends and how far this service has read the logs of others."""
+
+    @_abc_1.abstractmethod
+    def ListPartitionOwners(
+        self,
+        request: _facts_pb2.ListPartitionOwnersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_facts_pb2.ListPartitionOwnersResponse, _abc.Awaitable[_facts_pb2.ListPartitionOwnersResponse]]:
+        """Says which replica owns each partition. A command that is sent there saves a hop.
+        Any caller that may call this service at all may ask.
+        """
 
     @_abc_1.abstractmethod
     def ReadChunks(

@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.rpc import status_pb2 as _status_pb2
 from lastro.payments.v1 import resources_pb2 as _resources_pb2
+from lastro.type.v1 import item_context_pb2 as _item_context_pb2
 from lastro.type.v1 import party_pb2 as _party_pb2
 import builtins as _builtins
 import datetime as _datetime
@@ -133,18 +134,24 @@ class BatchSendPixRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___SendPixRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___SendPixRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -409,18 +416,24 @@ class BatchReturnPixRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    CONTEXTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReturnPixRequest]:
-        """Decided in order. Each succeeds or fails alone."""
+        """Each succeeds or fails alone. Those that touch one account are decided in order."""
+
+    @_builtins.property
+    def contexts(self) -> _containers.RepeatedCompositeFieldContainer[_item_context_pb2.ItemContext]:
+        """For a batch that acts for several people: whose each request is, in the same order."""
 
     def __init__(
         self,
         *,
         requests: _abc.Iterable[Global___ReturnPixRequest] | None = ...,
+        contexts: _abc.Iterable[_item_context_pb2.ItemContext] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contexts", b"contexts", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -143,6 +143,11 @@ class Fence:
                 self.state = await state.read_state(db)
 
 
+def join_reasons(fences: Iterable[Fence]) -> str:
+    """Why a log is fenced, over all its databases. Empty if it is not."""
+    return "; ".join(sorted({fence.state.reason for fence in fences} - {""}))
+
+
 async def _find_unmet(db: Connection, testimonies: Sequence[Testimony]) -> list[Testimony]:
     unmet = []
     for partition in await log.read_heads(db):

@@ -96,7 +96,8 @@ async def may_be_restored(db: Connection) -> bool:
 async def note_restore(db: Connection, now: datetime) -> None:
     """Inside a transaction."""
     await _note_time(db, now)
-    await db.execute(f"DELETE FROM continuity; INSERT INTO continuity VALUES ({_THIS_DATABASE})")
+    await db.execute("DELETE FROM continuity")
+    await db.execute(f"INSERT INTO continuity (database) VALUES ({_THIS_DATABASE})")
 
 
 async def note_checked(db: Connection, checked: LogState) -> None:

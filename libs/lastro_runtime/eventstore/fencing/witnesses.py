@@ -6,10 +6,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lastro.client.session import Session
-from lastro.errors import LastroError, Transient, Unavailable
+from lastro.errors import LastroError, Unavailable
 from lastro.facts.v1 import recovery_pb2 as pb
 from lastro_runtime.db.pool import Connection, Database
 from lastro_runtime.eventstore.fencing.losses import RECOVERY_SERVICE
+from lastro_runtime.scheduling.retry import attempts
 
 RECENT_FACTS = 5000
 """Of each partition, searched for causes."""
@@ -62,16 +63,15 @@ class Witnesses:
     async def _insist(
         self, name: str, question: pb.GetTestimonyRequest, heard: list[pb.Testimony]
     ) -> None:
-        while True:
-            with suppress(Transient):
+        async for attempt in attempts(max_pause_seconds=_RETRY_SECONDS):
+            with attempt:
                 if name == self._service:
                     answer = await self._own(question)
                 else:
                     answer = await self._session.call(name, _GET_TESTIMONY, question)
                 heard += answer.testimonies
-                if answer.complete:
-                    return
-            await asyncio.sleep(_RETRY_SECONDS)
+                if not answer.complete:
+                    raise Unavailable(f"{name} could not read its checkpoints")
 
     def includes(self, name: str) -> bool:
         """Whether another service of this name reads the log, and is deployed."""

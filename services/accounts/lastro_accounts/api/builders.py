@@ -12,8 +12,9 @@ from lastro.accounts.numbers import DEFAULT_BRANCH, is_reserved_number
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
+from lastro.client.routing import new_account_id
 from lastro.errors import InvalidRequest, Refusal
-from lastro.ids import EXTERNAL_PREFIX, derive_id, resolve_account
+from lastro.ids import resolve_account
 from lastro.people import canonical_person
 from lastro.tax_ids import clean_tax_id
 from lastro_accounts.domain import adjustments, holds, lifecycle, postings, reversals, transfers
@@ -26,12 +27,6 @@ from lastro_runtime.rpc.validation import read_time
 _WithOptionalAmount = (
     pb.PlaceBlockRequest | pb.ReversePostingRequest | pb.CaptureHoldRequest | pb.ReleaseHoldRequest
 )
-
-
-def new_account_id(request: pb.OpenAccountRequest) -> str:
-    if request.external_id:
-        return resolve_account(EXTERNAL_PREFIX + request.external_id)
-    return derive_id("holder", clean_tax_id(request.holder.tax_id), request.request_id)
 
 
 def open_account(

@@ -1,6 +1,6 @@
 """The RPCs that change the ledger: how each is built, and how it is answered."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,6 +19,7 @@ from lastro_accounts.api.dry_run import dry_run
 from lastro_accounts.domain.account import Account, LedgerCommand
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.rpc.forwarding import BatchHandler, Handler
 from lastro_runtime.rpc.handlers import Operation
 from lastro_runtime.rpc.server import handler_name
 
@@ -68,11 +69,10 @@ def _released(record: Record, response: pb.ReleaseHoldResponse) -> None:
     response.released_cents = -facts.HoldReleased.FromString(record.body).held_cents
 
 
-Handler = Callable[[Any, CallContext], Awaitable[Any]]
 _BuildFor = Callable[[CallContext, Any], LedgerCommand | Awaitable[LedgerCommand]]
 
 
-def command_handlers(store: Shards) -> dict[str, Handler]:
+def command_handlers(store: Shards) -> dict[str, Handler | BatchHandler]:
     operations: dict[str, tuple[_BuildFor, Callable[[Record, Any], None]]] = {
         "OpenAccount": (partial(builders.open_account, store), _opened),
         "SetLimit": (_for_anyone(builders.set_limit), _changed),
@@ -97,7 +97,7 @@ def command_handlers(store: Shards) -> dict[str, Handler]:
         "OpenAccount": partial(builders.open_account, store, validate_only=True),
         "ImportPosting": _for_anyone(builders.import_posting),
     }
-    handlers: dict[str, Handler] = {}
+    handlers: dict[str, Handler | BatchHandler] = {}
     for name, (build, respond) in operations.items():
         method = SERVICE.methods_by_name[name]
         rpc = _Rpc(store, build, respond, GetMessageClass(method.output_type), dry_runs.get(name))
@@ -122,22 +122,23 @@ class _Rpc:
 
     async def one(self, request: Message, context: CallContext) -> Message:
         try:
-            response = await self._operation(context).one(request, context)
+            response = await self._operation().one(request, context)
         except LastroError as error:
             await replay_access.require_may_see_error(self.store, request, context, error)
             raise
         await replay_access.require_may_see_response(self.store, request, context, response)
         return response
 
-    async def many(self, response_type: type[Message], batch: Any, context: CallContext) -> Any:
+    async def many(
+        self, response_type: type[Message], batch: Any, contexts: Sequence[CallContext]
+    ) -> Any:
         if self.build_dry_run and batch.validate_only:
-            build = partial(self.build_dry_run, context)
-            return await dry_run(self.store, build, batch, context, response_type())
-        response = await self._operation(context).many(response_type)(batch, context)
-        if context.customer:
-            for request, result in zip(batch.requests, response.results, strict=True):
+            return await dry_run(self.store, self.build_dry_run, batch, contexts, response_type())
+        response = await self._operation().many(response_type)(batch, contexts)
+        for index, (context, result) in enumerate(zip(contexts, response.results, strict=True)):
+            if context.customer and (result.response.replayed or result.HasField("error")):
                 try:
-                    await self._require_may_see(request, context, result)
+                    await self._require_may_see(batch.requests[index], context, result)
                 except LastroError as error:
                     result.Clear()
                     result.error.CopyFrom(error.to_status())
@@ -152,5 +153,8 @@ class _Rpc:
                 self.store, request, context, result.response
             )
 
-    def _operation(self, context: CallContext) -> Operation[Account, Any]:
-        return Operation(self.store, partial(self.build, context), self.respond, self.response_type)
+    def _operation(self) -> Operation[Account, Any]:
+        def build(request: Any, context: CallContext) -> LedgerCommand | Awaitable[LedgerCommand]:
+            return self.build(context, request)
+
+        return Operation(self.store, build, self.respond, self.response_type)

@@ -11,13 +11,13 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.errors import RequestNotFound
 from lastro.ids import partition_of, resolve_account
-from lastro_accounts.api.commands import Handler
 from lastro_accounts.api.privacy import shown_record
 from lastro_accounts.api.views import account_view
 from lastro_accounts.domain.account import TRANSIT_SUBJECT, OutgoingFact
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Record, to_fact
 from lastro_runtime.eventstore import log
+from lastro_runtime.rpc.forwarding import Handler
 
 
 class ConsistentReads:

@@ -1,6 +1,6 @@
 """`validate_only`: a batch is decided as usual, and then nothing of it is kept."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from lastro.errors import Refusal
@@ -22,14 +22,15 @@ class _RolledBack(Exception):
 
 async def dry_run(
     store: Shards,
-    build: Callable[[Any], LedgerCommand | Awaitable[LedgerCommand]],
+    build: Callable[[CallContext, Any], LedgerCommand | Awaitable[LedgerCommand]],
     batch: Any,
-    context: CallContext,
+    contexts: Sequence[CallContext],
     response: Any,
 ) -> Any:
-    async def prepare(request: Any) -> LedgerCommand:
+    async def prepare(item: tuple[Any, CallContext]) -> LedgerCommand:
+        request, context = item
         validate(request)
-        command = built if isinstance(built := build(request), Command) else await built
+        command = built if isinstance(built := build(context, request), Command) else await built
         decide = command.decide
 
         def decide_and_take_back(ledger: Ledger) -> None:
@@ -42,7 +43,9 @@ async def dry_run(
         command.decide = decide_and_take_back
         return bind_request_id(command, request, context)
 
-    commands: list[LedgerCommand | Exception] = await gather_settled(prepare, batch.requests)
+    commands: list[LedgerCommand | Exception] = await gather_settled(
+        prepare, zip(batch.requests, contexts, strict=True)
+    )
     outcomes = iter(
         await store.submit_all([each for each in commands if isinstance(each, Command)])
     )

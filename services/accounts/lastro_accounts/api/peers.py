@@ -1,28 +1,24 @@
 """`PeersService`: what this replica does for those that lack its databases."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import cast
 
 import msgspec
-from google.protobuf.message_factory import GetMessageClass
 
 from lastro.accounts.v1 import peers_pb2 as pb
 from lastro.errors import InvalidRequest
-from lastro_accounts.api.commands import SERVICE, Handler
 from lastro_accounts.store.peers import to_checkpoints, to_places
 from lastro_accounts.store.shards import ERRANDS, Shards
 from lastro_runtime.domain import CallContext
 from lastro_runtime.eventstore.chunks import encode_response
 from lastro_runtime.eventstore.store import EventStore
-from lastro_runtime.rpc.server import handler_name, public_error
-from lastro_runtime.rpc.validation import validate
+from lastro_runtime.rpc.server import public_error
 
 
 class PeersApi:
-    def __init__(self, store: Shards, handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, store: Shards) -> None:
         self._store = store
-        self._handlers = handlers
 
     async def list_shards(self, *_: object) -> pb.ListShardsResponse:
         return pb.ListShardsResponse(heads=to_checkpoints(await EventStore.read_heads(self._store)))
@@ -33,15 +29,6 @@ class PeersApi:
         chunks = await EventStore.read_chunks(self._store, to_places(request.checkpoints))
         return pb.ReadShardsResponse(chunks=encode_response(chunks))
 
-    async def forward(self, request: pb.ForwardRequest, _: CallContext) -> pb.ForwardResponse:
-        method = SERVICE.methods_by_name.get(request.method)
-        if method is None or (handle := self._handlers.get(handler_name(method))) is None:
-            raise InvalidRequest(f"{request.method!r} is not a method that can be forwarded")
-        validate(inner := GetMessageClass(method.input_type).FromString(request.request))
-        context = CallContext(request.caller, request.person, request.trace, request.back_office)
-        response = await handle(inner, context)
-        return pb.ForwardResponse(response=response.SerializeToString())
-
     async def run_errand(
         self, request: pb.RunErrandRequest, _: CallContext
     ) -> pb.RunErrandResponse:
@@ -51,10 +38,10 @@ class PeersApi:
         return pb.RunErrandResponse(answer=msgspec.msgpack.encode(answer))
 
     async def batch_run_errands(
-        self, batch: pb.BatchRunErrandsRequest, context: CallContext
+        self, batch: pb.BatchRunErrandsRequest, contexts: Sequence[CallContext]
     ) -> pb.BatchRunErrandsResponse:
         response = pb.BatchRunErrandsResponse()
-        errands = (self.run_errand(request, context) for request in batch.requests)
+        errands = map(self.run_errand, batch.requests, contexts)
         for result in await asyncio.gather(*errands, return_exceptions=True):
             if isinstance(result, pb.RunErrandResponse):
                 response.results.add(response=result)

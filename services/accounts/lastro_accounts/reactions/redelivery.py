@@ -25,7 +25,7 @@ async def redeliver_if_restored(store: Shards, destination: Writer[Account]) -> 
         return
     fence.require_whole()
     restored = fence.state
-    await store.refresh_owner(destination)
+    await store.find_partitions_of(destination)
     shards = store.partitions_of(destination)
     for source in set(range(PARTITIONS)) - shards:
         async for page in read_since(store, source, since):

@@ -35,8 +35,9 @@ class Shards(EventStore[Account]):
             return None
         return next((peer for peer in self.peers if shard in peer.shards), None)
 
-    def is_elsewhere(self, partition: int) -> bool:
-        return self.peer_of(partition) is not None
+    def peer_address(self, partition: int) -> str | None:
+        peer = self.peer_of(partition)
+        return peer.address if peer else None
 
     async def read_heads(self) -> dict[int, Head]:
         answers = await asyncio.gather(*(p.read_heads() for p in self.peers if p.shards))

@@ -88,7 +88,7 @@ class Archive:
         """Until the copy has each partition up to its position, or has stopped for good."""
         consumer = self.logs[service].consumer
         for partition, position in heads:
-            while consumer.positions[partition] < position:
+            while (await consumer.progress())[partition] < position:
                 if consumer.halt_reason:
                     return
                 await asyncio.sleep(_POLL_SECONDS)

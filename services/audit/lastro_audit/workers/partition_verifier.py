@@ -80,7 +80,9 @@ class PartitionVerifier:
 
     async def _catch_up(self, head: int) -> bool:
         (service, partition), consumer = self.tree, self._log.consumer
-        while (position := consumer.positions[partition]) < head and not consumer.halt_reason:
+        while (
+            position := (await consumer.progress())[partition]
+        ) < head and not consumer.halt_reason:
             try:
                 async with asyncio.timeout(STALL_SECONDS):
                     await self._archive.reach(service, [(partition, position + 1)])
@@ -90,7 +92,7 @@ class PartitionVerifier:
                 fault = Fault(MISSING, "the fact was gone before audit copied it", position + 1)
                 self._report(pb.PLACE_ORIGIN, [fault])
                 break
-        return consumer.positions[partition] >= head
+        return (await consumer.progress())[partition] >= head
 
     async def _walk(self, read: Read) -> Replay:
         replay, done, database = Replay(), 0, self._archive.database

@@ -95,4 +95,4 @@ class VerificationRun:
 
     def _ledger_size(self) -> int:
         ledger = self._archive.logs.get("accounts")
-        return sum(ledger.consumer.positions) if ledger else 0
+        return sum(ledger.consumer.own_positions.values()) if ledger else 0

@@ -16,8 +16,6 @@ from lastro_runtime.domain import CallContext, Command, Record
 from lastro_runtime.eventstore.log import Refused
 from lastro_runtime.rpc.handlers import Operation
 
-Handler = Callable[[Any, CallContext], Awaitable[Any]]
-
 
 def handler(
     payment_log: PaymentLog,
@@ -25,20 +23,17 @@ def handler(
     respond: Callable[[Record, Any], None],
     response_type: type[Message],
     batch_type: type[Message] | None = None,
-) -> Handler:
+) -> Callable[[Any, Any], Awaitable[Any]]:
     """`build` takes the request and the person that the caller acts for."""
 
-    def handle(request: Any, context: CallContext) -> Awaitable[Any]:
-        def built(item: Any) -> PaymentCommand | Awaitable[PaymentCommand]:
-            command = build(item, person=context.person)
-            if isinstance(command, Command) or not context.customer:
-                return command
-            return _without_others_answers(payment_log, command, item.request_id, context.customer)
+    def build_for(request: Any, context: CallContext) -> PaymentCommand | Awaitable[PaymentCommand]:
+        command = build(request, person=context.person)
+        if isinstance(command, Command) or not context.customer:
+            return command
+        return _without_others_answers(payment_log, command, request.request_id, context.customer)
 
-        operation = Operation[Any, Any](payment_log.store, built, respond, response_type)
-        return (operation.many(batch_type) if batch_type else operation.one)(request, context)
-
-    return handle
+    operation = Operation[Any, Any](payment_log.store, build_for, respond, response_type)
+    return operation.many(batch_type) if batch_type else operation.one
 
 
 async def after_replay(key: str, plan: Awaitable[PaymentCommand]) -> PaymentCommand:

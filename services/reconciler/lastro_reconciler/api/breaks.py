@@ -45,12 +45,12 @@ class Breaks:
         found.history.extend(await breaks.history(self._database, request.break_id))
         return pb.GetBreakResponse(result=found)
 
-    async def _resolve(self, request: pb.ResolveBreakRequest) -> CaseCommand:
+    async def _resolve(self, request: pb.ResolveBreakRequest, _: CallContext) -> CaseCommand:
         key = _key(request.break_id)
         posting_ids = await breaks.adjustment_ids(self._database, key)
         return rules.resolve(key, request.note, posting_ids, await self._access(key))
 
-    async def _annotate(self, request: pb.AnnotateBreakRequest) -> CaseCommand:
+    async def _annotate(self, request: pb.AnnotateBreakRequest, _: CallContext) -> CaseCommand:
         key = _key(request.break_id)
         return rules.annotate(key, request.note, await self._access(key))
 

@@ -30,7 +30,7 @@ class Doubts:
         token = encode_token((found[size - 1].payment_id,)) if len(found) > size else ""
         return pb.ListDoubtsResponse(doubts=found[:size], next_page_token=token)
 
-    async def _propose(self, request: pb.ProposeOutcomeRequest) -> CaseCommand:
+    async def _propose(self, request: pb.ProposeOutcomeRequest, _: CallContext) -> CaseCommand:
         key = request.payment_id
         account_id = await doubts.account_of(self._database, key)
         access, in_doubt = (
@@ -39,7 +39,7 @@ class Doubts:
         )
         return outcomes.propose(key, request.settled, request.evidence, access, in_doubt=in_doubt)
 
-    async def _approve(self, request: pb.ApproveOutcomeRequest) -> CaseCommand:
+    async def _approve(self, request: pb.ApproveOutcomeRequest, _: CallContext) -> CaseCommand:
         key = request.payment_id
         account_id = await doubts.account_of(self._database, key)
         access, in_doubt = (

@@ -21,7 +21,7 @@ from lastro_payments.adapters.pix.directory import (
     key_type,
     write_br_code,
 )
-from lastro_payments.api.commands import Handler, after_replay, failure_of, handler
+from lastro_payments.api.commands import after_replay, failure_of, handler
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.pix.typed_keys import spell_key
 from lastro_payments.domain.model import PaymentCommand
@@ -29,6 +29,7 @@ from lastro_payments.domain.screening import Customer
 from lastro_payments.store.customers import Customers
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.domain import CallContext, Command, Record
+from lastro_runtime.rpc.forwarding import Handler
 
 _RECORDING_SECONDS = 2
 _NOT_THEIRS = "this account has no such Pix key"
