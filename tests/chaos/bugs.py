@@ -9,12 +9,12 @@ def plant(bug, service):
     """For `Campaign(adjust=...)`."""
 
     def adjust(plan):
-        for name, child in plan.programs.items():
-            if name.partition("-")[0] == service:
-                *python, start = child.command
-                patch = f"from {__name__} import {bug.__name__}; {bug.__name__}()"
-                child.command = [*python, f"{patch}; {start}"]
-                child.env["PYTHONPATH"] = str(Path(__file__).parents[2])
+        for name in plan.replicas_of(service):
+            child = plan.programs[name]
+            *python, start = child.command
+            patch = f"from {__name__} import {bug.__name__}; {bug.__name__}()"
+            child.command = [*python, f"{patch}; {start}"]
+            child.env["PYTHONPATH"] = str(Path(__file__).parents[2])
 
     return adjust
 

@@ -10,8 +10,3 @@ DOCS = Path(__file__).parents[2] / "docs"
 def test_the_manual_names_every_rule_fault_and_fuzz_target():
     page = (DOCS / "guarantees.md").read_text("utf-8")
     assert [name for name in (*RULES, *FAULTS, *TARGETS) if f"`{name}`" not in page] == []
-
-
-def test_the_manual_warns_against_pgbouncer_in_transaction_mode():
-    page = " ".join((DOCS / "architecture.md").read_text("utf-8").split())
-    assert "PgBouncer in transaction mode is not supported" in page

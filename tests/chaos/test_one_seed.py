@@ -12,12 +12,13 @@ from lastro.accounts.errors import InsufficientFunds, NotYourAccount
 from lastro.accounts.v1.accounts_pb2 import ListEntriesResponse, ProposeAdjustmentResponse
 from lastro.accounts.v1.facts_pb2 import AccountOpened, HoldPlaced, HoldReleased
 from lastro.errors import BanksOwnAct, OutcomeUnknown, Unavailable
-from lastro.payments.v1.resources_pb2 import PAYMENT_STATE_SENT
+from lastro.payments.v1.resources_pb2 import PAYMENT_STATE_REJECTED, PAYMENT_STATE_SENT
 from lastro.reconciler.v1.resources_pb2 import Break
 from lastro_dev.chaos import checker
 from lastro_dev.chaos.campaign import Campaign
 from lastro_dev.chaos.checker.restores import READ_DATABASE, Restore
 from lastro_dev.chaos.faults import FAULTS
+from lastro_dev.chaos.jobs import combine
 from tests.support import CommandLine
 
 pytestmark = pytest.mark.timeout(600)
@@ -308,6 +309,42 @@ def test_an_unbooked_line_is_excused_only_if_it_was_lost_and_a_break_names_it(
     spoiled = replace(spoiled, statements=evidence.statements | lines)
 
     assert any(checker.RULES["statement"](spoiled)) != (is_lost and is_named)
+
+
+def test_a_payment_state_from_a_newer_release_is_judged_by_what_its_fact_says(run):
+    _, evidence = run
+
+    def with_payments_ending_in_a_new_state(*, may_hold):
+        rows = []
+        for row, fact in evidence.payments_log:
+            if getattr(fact, "state", None) == PAYMENT_STATE_REJECTED:
+                renamed = copy(fact)
+                renamed.state, renamed.may_hold = 99, may_hold
+                row = row._replace(body=renamed.SerializeToString())
+            rows.append(row)
+        return with_log(evidence, "payments", rows=rows)
+
+    at_rest = with_payments_ending_in_a_new_state(may_hold=False)
+    for rule in "left-over", "same-outcome", "balance", "returns":
+        assert list(checker.RULES[rule](at_rest)) == []
+    still_held = with_payments_ending_in_a_new_state(may_hold=True)
+    assert "is STATE_99" in next(checker.RULES["left-over"](still_held))
+
+
+def test_the_reports_of_several_jobs_add_up_and_one_failure_fails_all(run):
+    report, _ = run
+    failed = report | {
+        "ok": False,
+        "seeds": [2],
+        "violations_by_rule": {"chain": 1},
+        "kept_in": "x",
+    }
+
+    assert combine([report]) == report
+    both = combine([report, failed])
+    assert (both["ok"], both["seeds"], both["kept_in"]) == (False, [1, 2], "x")
+    assert both["operations"] == sum(both["outcomes"].values()) == 2 * report["operations"]
+    assert both["violations_by_rule"] == {"chain": 1}
 
 
 def test_no_rule_goes_untried():

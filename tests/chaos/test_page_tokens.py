@@ -33,12 +33,12 @@ LISTS = [
 ]
 
 
-def forged(dice):
+def forged(rng):
     """Well-formed tokens of the shapes that lists use, holding the worst values."""
     shapes = [[NUMBERS], [TEXTS], [TIMES, TEXTS], [TIMES, TEXTS, TEXTS], [TIMES, NUMBERS]]
     shapes += [[NUMBERS, NUMBERS], [TIMES, *[NUMBERS] * 2], [TIMES, *[NUMBERS] * 3], [NUMBERS] * 3]
     for shape in shapes * 12:
-        yield encode_token([dice.choice(values) for values in shape])
+        yield encode_token([rng.choice(values) for values in shape])
     yield from ("é", "=", "A", encode_token(None), encode_token({}))
 
 
@@ -57,10 +57,10 @@ async def test_a_forged_page_token_gets_a_page_or_a_refusal(stack, bank, service
 
 
 async def test_a_forged_cursor_gets_facts_or_a_refusal(bank):
-    dice, accounts = Random(1), bank.with_options(retry=False).accounts
+    rng, accounts = Random(1), bank.with_options(retry=False).accounts
     refused = 0
     for number in NUMBERS:
-        places = [[0, b""]] * 15 + [[number, dice.randbytes(dice.choice((0, 32)))]]
+        places = [[0, b""]] * 15 + [[number, rng.randbytes(rng.choice((0, 32)))]]
         stream = accounts.stream_facts(cursor=encode_token(places))
         try:
             await anext(stream)

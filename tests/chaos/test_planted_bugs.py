@@ -22,7 +22,7 @@ from tests.chaos import bugs
     ids=lambda value: getattr(value, "__name__", None),
 )
 async def test_a_planted_bug_is_caught_and_its_evidence_kept(bug, service, faults, rules):
-    report = await Campaign(3, faults, bugs.plant(bug, service)).run([1])
+    report = await Campaign(3, faults, bugs.plant(bug, service), replicas=1).run([1])
 
     assert not report["ok"]
     kept = Path(report["kept_in"])

@@ -1,4 +1,4 @@
-"""With only this fault, a seed's first dice choose the databases."""
+"""With only this fault, a seed's first random numbers choose the databases."""
 
 import shutil
 
@@ -23,7 +23,7 @@ async def test_every_cent_is_right_or_in_a_break_when_every_database_is_short():
 async def test_a_ledger_with_no_fence_is_caught():
     no_fence = bugs.plant(bugs.no_fence, "accounts")
 
-    report = await Campaign(3, ["short-restore"], no_fence).run([ONLY_THE_LEDGER])
+    report = await Campaign(3, ["short-restore"], no_fence, replicas=1).run([ONLY_THE_LEDGER])
 
     assert report["violations_by_rule"]["fence"], report["violations"]
     shutil.rmtree(report["kept_in"])

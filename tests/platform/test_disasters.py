@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from lastro_dev.drill.exercises import Drill, StandbyShort
 from lastro_dev.drill.schedule import open_drill, run_exercises
 from lastro_dev.drill.sites import Sites
 from lastro_runtime.db import hosts
@@ -36,6 +37,19 @@ async def test_the_drill_fails_if_the_standby_is_not_synchronous(monkeypatch):
         report = await run_exercises(drill)
 
     assert report["lost"] > 0 and not report["ok"]
+
+
+@pytest.mark.slow
+async def test_a_drill_that_ends_on_a_fenced_standby_reports_no_time_to_recovery(monkeypatch):
+    async def end_fenced(*_, **__):
+        raise StandbyShort
+
+    monkeypatch.setattr(Drill, "fail_over", end_fenced)
+    async with open_drill(seconds=0.1) as drill:
+        report = await run_exercises(drill)
+
+    assert (report["ok"], report["rto_seconds"]) == (False, None)
+    assert [each["rto_seconds"] for each in report["exercises"]] == [None]
 
 
 @pytest.mark.slow

@@ -27,10 +27,10 @@ def batches(clients: Clients) -> list[Batch]:
 
 
 def _batch(clients: Clients, methods: dict[Callable[[Clients], Call], str]) -> Batch:
-    dice = clients.dice
-    plan = dice.choice(list(methods))
-    items = [plan(clients) for _ in range(dice.randint(2, _MAX_ITEMS))]
-    person, with_ids = items[0].person, dice.random() < 0.5
+    rng = clients.rng
+    make_item = rng.choice(list(methods))
+    items = [make_item(clients) for _ in range(rng.randint(2, _MAX_ITEMS))]
+    person, with_ids = items[0].person, rng.random() < 0.5
     for item in items:
         item.person, item.batched = person, True
         item.fields["description"] = item.request_id
@@ -38,5 +38,7 @@ def _batch(clients: Clients, methods: dict[Callable[[Clients], Call], str]) -> B
             del item.fields["request_id"]
     requests = [dict(item.fields) for item in items]
     retry = clients.will_retry()
-    send = partial(clients.call_bank, methods[plan], person, {"requests": requests}, retry=retry)
-    return Batch(methods[plan], items, send)
+    send = partial(
+        clients.call_bank, methods[make_item], person, {"requests": requests}, retry=retry
+    )
+    return Batch(methods[make_item], items, send)

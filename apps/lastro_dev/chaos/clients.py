@@ -19,6 +19,7 @@ from lastro_sandbox.pix.parties import BANK_ISPB
 
 CUSTOMERS = 12
 _RECENT = 40
+_LIMITS_CENTS = (0, 500_00, 1000_00)
 
 
 class Customer(NamedTuple):
@@ -34,7 +35,7 @@ class Customer(NamedTuple):
 class Clients:
     def __init__(self, world: World, seed: int) -> None:
         self.world = world
-        self.dice = Random(f"{seed} calls")
+        self.rng = Random(f"{seed} calls")
         self.customers: list[Customer] = []
         self.calls: list[Call] = []
         self.by_kind: dict[str, list[Call]] = defaultdict(list)
@@ -45,58 +46,58 @@ class Clients:
 
     async def open_accounts(self) -> None:
         openings = (
-            self._open_account(number, holder=new_cpf(self.dice), relative=new_cpf(self.dice))
+            self._open_account(number, holder=new_cpf(self.rng), relative=new_cpf(self.rng))
             for number in range(CUSTOMERS)
         )
         self.customers = await asyncio.gather(*openings)
         await self.world.stack.caught_up()
 
     def customer(self) -> Customer:
-        return self.dice.choice(self.customers)
+        return self.rng.choice(self.customers)
 
     def customer_of(self, account: str) -> Customer:
         return next(each for each in self.customers if each.account_id == account)
 
     def stranger_to(self, customer: Customer) -> str:
         """Someone who has rights, on another account."""
-        other = self.dice.choice([each for each in self.customers if each is not customer])
-        return self.dice.choice((other.holder, other.relative))
+        other = self.rng.choice([each for each in self.customers if each is not customer])
+        return self.rng.choice((other.holder, other.relative))
 
     def user_of(self, account: str) -> str:
         """Who a customer's command is for: often nobody, and at times someone with no right."""
         customer = self.customer_of(account)
         people = "", customer.holder, customer.relative, self.stranger_to(customer)
-        (person,) = self.dice.choices(people, weights=(12, 4, 3, 1))
-        return spell(self.dice, person) if person else ""
+        (person,) = self.rng.choices(people, weights=(12, 4, 3, 1))
+        return spell(self.rng, person) if person else ""
 
     def operator_for(self, account: str) -> str:
         """Who does one of the bank's own acts: at times, one of the account's own people."""
         customer = self.customer_of(account)
-        people = self.dice.choice(OPERATORS), customer.holder, customer.relative
-        (person,) = self.dice.choices(people, weights=(6, 1, 1))
-        return spell(self.dice, person)
+        people = self.rng.choice(OPERATORS), customer.holder, customer.relative
+        (person,) = self.rng.choices(people, weights=(6, 1, 1))
+        return spell(self.rng, person)
 
     def pair(self) -> list[Customer]:
-        return self.dice.sample(self.customers, 2)
+        return self.rng.sample(self.customers, 2)
 
     def cents(self) -> int:
-        return self.dice.randint(1, 100_00)
+        return self.rng.randint(1, 100_00)
 
     def part_of(self, call: Call) -> int:
-        """Two of these are often more than the whole."""
+        """All or some of the call's amount, so that two parts are often more than the whole."""
         whole = abs(call.cents or 1)
-        return self.dice.choice((whole, self.dice.randint(1, whole)))
+        return self.rng.choice((whole, self.rng.randint(1, whole)))
 
     def recent(self, *kinds: str) -> Call | None:
         """One of the latest calls of these kinds that were done, so that clients collide on it."""
-        latest = self.by_kind[self.dice.choice(kinds)][-_RECENT:]
+        latest = self.by_kind[self.rng.choice(kinds)][-_RECENT:]
         done = [call for call in latest if call.answers]
-        return self.dice.choice(done) if done else None
+        return self.rng.choice(done) if done else None
 
     def next_id(self) -> str:
         return f"{self._name}-{len(self.calls)}"
 
-    def ask(
+    def command(
         self,
         kind: str,
         account: str,
@@ -114,16 +115,16 @@ class Clients:
             return await self.call_bank(kind, call.person, fields, retry=retry)
 
         call = Call(kind, request_id, account, send, cents, moves or {}, fields, person=acting_as)
-        return self._note(call)
+        return self._record(call)
 
     def read(self, method: str, account: str, person: str, fields: dict[str, Any]) -> Call:
         """A customer's read, yet to be sent."""
         send = partial(self.call_bank, method, person, fields, retry=True)
         kind = READ_PREFIX + method
-        return self._note(Call(kind, self.next_id(), account, send, fields=fields, person=person))
+        return self._record(Call(kind, self.next_id(), account, send, fields=fields, person=person))
 
     def will_retry(self) -> bool:
-        return self.dice.random() < 2 / 3
+        return self.rng.random() < 2 / 3
 
     async def call_bank(
         self, method: str, person: str, fields: Mapping[str, Any], *, retry: bool
@@ -133,7 +134,7 @@ class Clients:
         )
         return await attrgetter(method)(bank)(**fields)
 
-    def provoke(
+    def outside_call(
         self,
         kind: str,
         account: str,
@@ -141,12 +142,12 @@ class Clients:
         send: Callable[[], Awaitable[Any]],
         person: str = "",
     ) -> Call:
-        """What an outsider does, under `next_id`."""
-        return self._note(
+        """What another bank or the card network does, yet to be sent. Its id is `next_id`."""
+        return self._record(
             Call(f"sandbox.{kind}", self.next_id(), account, send, cents, person=person)
         )
 
-    def _note(self, call: Call) -> Call:
+    def _record(self, call: Call) -> Call:
         self.calls.append(call)
         self.by_kind[call.kind].append(call)
         return call
@@ -156,7 +157,7 @@ class Clients:
         opened = await bank.accounts.open_account(
             holder=Party(name="Chaos Customer", tax_id=holder),
             external_id=f"{self._name}-{number}",
-            limit_cents=number % 3 * 500_00,
+            limit_cents=_LIMITS_CENTS[number % len(_LIMITS_CENTS)],
             imported=True,
         )
         account = opened.account_id

@@ -6,11 +6,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import asyncpg
 
+from lastro.accounts.catalog import ACCOUNTS
+from lastro.payments.catalog import PAYMENTS
 from lastro.services import SERVICES
 from lastro_cli.recovery import Recovery
 from lastro_dev.chaos.checker import restores
 from lastro_dev.chaos.checker.batches import effects_by_description
-from lastro_dev.chaos.checker.facts import decode_ledger
+from lastro_dev.chaos.checker.facts import decode
 from lastro_dev.chaos.checker.logs import Row, read_log
 from lastro_dev.chaos.checker.restores import READ_DATABASE
 from lastro_dev.chaos.clients import Clients
@@ -27,11 +29,13 @@ _TAIL_SECONDS = 10
 
 
 class Disaster:
-    """Back up some databases, let the bank work on, `strike`, and `recover`."""
+    """`back_up` some databases, let the bank work on, `kill`, `restore_backups`, and `recover`."""
 
     def __init__(self, clients: Clients) -> None:
         self.restore: restores.Restore | None = None
         self.is_under_way = False
+        self.killed: list[str] = []
+        """The replicas that must stay dead until their databases have been restored."""
         self.needed_people = False
         self.lost: dict[str, list[Row]] = {}
         """By service: the facts that recovery did not bring back."""
@@ -42,7 +46,7 @@ class Disaster:
         self._stack = clients.world.stack
         self._urls = {name: store.urls() for name, store in self._stack.plan.stores.items()}
         self._backed_up: list[str] = []
-        self._tries: list[tuple[Call, int, int]] = []
+        self._history_lengths: list[tuple[Call, int, int]] = []
         """How many answers and errors each call had when the disaster struck."""
 
     @property
@@ -87,13 +91,13 @@ class Disaster:
             yield
 
     async def kill(self, services: Collection[str]) -> None:
-        names = self._world.replicas(*services)
-        await asyncio.gather(*(self._stack.kill(name, restart=False) for name in names))
-        for name, link in self._world.network.links.items():
-            if name.lstrip(">").startswith(tuple(services)):  # What is under way dies with them.
-                link.cut()
+        self.killed = self._stack.plan.replicas_of(*services)
+        await asyncio.gather(*(self._stack.kill(name, restart=False) for name in self.killed))
+        for link, proxy in self._world.network.proxies.items():
+            if link.source in self.killed or link.target in self.killed:
+                proxy.cut()  # What is on its way dies with them.
 
-    async def strike(self, *, with_redis: bool) -> None:
+    async def restore_backups(self, *, with_redis: bool) -> None:
         """Puts each backup in the place of its database. Their services must be dead."""
         for database in self._backed_up:
             await self._end_sessions(database)
@@ -101,11 +105,13 @@ class Disaster:
         for database in self._backed_up:
             await self._backup_of(database).restore()
         self.restore = restores.compare(before, await restores.read_contents(self._urls))
-        self._tries = [(call, len(call.answers), len(call.errors)) for call in self._clients.calls]
+        self._history_lengths = [
+            (call, len(call.answers), len(call.errors)) for call in self._clients.calls
+        ]
         if with_redis:
             await self._stack.kill("valkey")
-        for name in self._world.replicas(*SERVICES):
-            self._stack.children[name].spawn()
+        while self.killed:
+            self._stack.children[self.killed.pop()].spawn()
 
     async def recover(self, *, checks: bool) -> None:
         """As `lastro recover` does, with two people to accept whatever cannot be refilled."""
@@ -129,8 +135,8 @@ class Disaster:
                 await recovery.lift()
         self.is_under_way = False
 
-    async def tell_callers(self) -> None:
-        """Those whose outcomes are gone for good forget them, and so will ask again."""
+    async def forget_lost_outcomes(self) -> None:
+        """A call whose outcome is gone for good becomes unknown, and so will be sent again."""
         if self.restore is None:
             return
         for service, destroyed in self.restore.destroyed.items():
@@ -138,8 +144,10 @@ class Disaster:
             self.lost[service] = restores.lacking(destroyed, log.rows)
         requested = [row for rows in self.lost.values() for row in rows if row.was_requested]
         request_ids = {row.cause for row in requested} | self.restore.refusals
-        items = effects_by_description(decode_ledger(self.lost["accounts"]), self.lost["payments"])
-        for call, answer_count, error_count in self._tries:
+        items = effects_by_description(
+            decode(ACCOUNTS, self.lost["accounts"]), decode(PAYMENTS, self.lost["payments"])
+        )
+        for call, answer_count, error_count in self._history_lengths:
             is_lost_item = call.batched and call.request_id in items
             if is_lost_item or call.fields.get("request_id") in request_ids:
                 if answer_count:

@@ -7,15 +7,15 @@ from contextlib import nullcontext, suppress
 from datetime import timedelta
 from functools import partial
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import asyncpg
+from lastro_runtime.scheduling.retry import attempts
 from redis import RedisError
 from redis.asyncio import Redis
 
 from lastro.errors import LastroError
 from lastro.ids import PARTITIONS
-from lastro.services import SERVICES
 from lastro_accounts.store.rebuild import Rebuild
 from lastro_dev.chaos.disaster import DATABASES, Disaster, service_of
 from lastro_dev.chaos.world import World
@@ -24,39 +24,75 @@ from lastro_runtime.eventstore.shard_moves import move_shard, read_placements
 from lastro_sandbox.boleto.control import Outage
 from lastro_sandbox.pix.control import Faults
 
-Fault = Callable[["Saboteur", Random], Awaitable[str | None]]
-"""Gives None if it found nothing to strike, and is then not counted."""
+SHORT_RESTORE = "short-restore"
+# It restarts whole services and waits for their recovery, which takes longer than all the rest.
+_SEEDS_PER_SHORT_RESTORE = 3
 
-_WRITERS = ("accounts", "payments", "cards")
-_INTERRUPTED = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, LastroError)
+_MOVE_MONEY = ("accounts", "payments", "cards")
+_USUAL_SECONDS = 1.5
+_UNTIL_PARTITIONS_ARE_LOST_SECONDS = 7
+_INTERRUPTIONS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, LastroError)
+_MAINTENANCE_PATIENCE_SECONDS = 240
 
 
-class Saboteur:
+class FaultInjector:
+    """Each method returns what it struck, or None if it found nothing, and is then not counted."""
+
     def __init__(self, world: World, disaster: Disaster) -> None:
         self._world = world
         self._stack = world.stack
-        self._disaster: Disaster | None = disaster
-        self._weather: list[tuple[str, Any]] = []
-        self._upkeep = asyncio.Lock()
-        self._postgres = asyncio.Lock()
+        self._plan = world.stack.plan
+        self._network = world.network
+        self._disaster = disaster
+        self._has_restored = False
+        self._spi_faults: list[tuple[str, Any]] = []
+        self._ledger_maintenance = asyncio.Lock()
+        self._postgres_restart = asyncio.Lock()
 
-    async def kill(self, dice: Random) -> str | None:
-        return await self._kill(self._victim(dice))
+    async def kill(self, rng: Random) -> str | None:
+        return await self._kill(self._pick_replica(rng))
 
-    async def pause(self, dice: Random) -> str | None:
-        child = self._stack.children[self._victim(dice)]
-        if not child.pid:
+    async def leave_and_join(self, rng: Random) -> str | None:
+        """As in a rollout: a replica is told to stop, and another soon takes its place."""
+        replica = self._stack.children[self._pick_replica(rng)]
+        if not (replica.pid and replica.wanted):
             return None
-        child.send_signal(signal.SIGSTOP)
-        try:
-            await _linger(dice)
-        finally:
-            child.send_signal(signal.SIGCONT)
-        return child.name
+        await replica.stop()
+        await _wait_up_to(rng)
+        if replica.name not in self._disaster.killed:
+            replica.wanted = True
+        return replica.name
 
-    async def crash_postgres(self, dice: Random) -> str | None:
-        async with self._postgres:
-            return await self._kill(dice.choice(list(self._stack.plan.servers)))
+    async def pause(self, rng: Random, at_least_seconds: float = 0) -> str | None:
+        replica = self._stack.children[self._pick_replica(rng)]
+        if not replica.pid:
+            return None
+        replica.send_signal(signal.SIGSTOP)
+        try:
+            await asyncio.sleep(at_least_seconds)
+            await _wait_up_to(rng)
+        finally:
+            replica.send_signal(signal.SIGCONT)
+        return replica.name
+
+    async def isolate_replica(self, rng: Random) -> str:
+        """From its databases, with no word to either side. Callers can still reach it."""
+        name = self._pick_replica(rng)
+        links = [link for link in self._network.database_links if link.source == name]
+        proxies = [self._network.proxies[link] for link in links]
+        for proxy in proxies:
+            proxy.refusing = True
+            proxy.silence()
+        await asyncio.sleep(_UNTIL_PARTITIONS_ARE_LOST_SECONDS)
+        await _wait_up_to(rng)
+        for proxy in proxies:
+            proxy.refusing = False
+            proxy.cut()
+        return name
+
+    async def crash_postgres(self, rng: Random) -> str | None:
+        async with self._postgres_restart:
+            return await self._kill(rng.choice(list(self._plan.servers)))
 
     async def flush_redis(self, _: Random) -> str | None:
         with suppress(RedisError):
@@ -64,127 +100,144 @@ class Saboteur:
             return "every stream"
         return None
 
-    async def trim_redis(self, dice: Random) -> str | None:
+    async def trim_redis(self, rng: Random) -> str | None:
         with suppress(RedisError):
-            async with Redis.from_url(self._stack.plan.redis_url) as redis:
-                for stream in (streams := await redis.keys()):
-                    await redis.xtrim(stream, dice.randrange(2), approximate=False)
+            async with Redis.from_url(self._plan.redis_url) as redis:
+                streams = await redis.keys()
+                for stream in streams:
+                    await redis.xtrim(stream, maxlen=rng.randrange(2), approximate=False)
                 return f"{len(streams)} streams" if streams else None
         return None
 
-    async def stop_redis(self, dice: Random) -> str | None:
+    async def stop_redis(self, rng: Random) -> str | None:
         if not self._stack.children["valkey"].pid:
             return None
         await self._stack.kill("valkey", restart=False)
-        await _linger(dice)
+        await _wait_up_to(rng)
         self._stack.children["valkey"].wanted = True
         return "valkey"
 
-    async def cut(self, dice: Random) -> str | None:
-        name, link = dice.choice(list(self._world.network.links.items()))
-        link.refusing, busy = True, link.cut()
-        await _linger(dice, 0.5)
-        link.refusing = False
-        return name if busy else None
+    async def cut_link(self, rng: Random) -> str | None:
+        link, proxy = rng.choice(list(self._network.proxies.items()))
+        proxy.refusing = True
+        was_in_use = proxy.cut()
+        await _wait_up_to(rng, 0.5)
+        proxy.refusing = False
+        return str(link) if was_in_use else None
 
-    async def slow(self, dice: Random) -> str:
-        name, link = dice.choice(list(self._world.network.links.items()))
-        link.delay_seconds = dice.uniform(0.01, 0.3)
-        await _linger(dice)
-        link.delay_seconds = 0
-        return name
+    async def delay_link(self, rng: Random) -> str:
+        link, proxy = rng.choice(list(self._network.proxies.items()))
+        proxy.delay_seconds = rng.uniform(0.01, 0.3)
+        await _wait_up_to(rng)
+        proxy.delay_seconds = 0
+        return str(link)
 
-    async def lose_commit_reply(self, dice: Random) -> str | None:
-        links = self._world.network.to_databases
-        name = dice.choice([name for name in links if name.startswith(_WRITERS)])
-        if links[name].lose_reply_to:
+    async def lose_commit_reply(self, rng: Random) -> str | None:
+        writers = self._plan.replicas_of(*_MOVE_MONEY)
+        link = rng.choice([link for link in self._network.database_links if link.source in writers])
+        proxy = self._network.proxies[link]
+        if proxy.lose_reply_to:
             return None
-        links[name].lose_reply_to = b"COMMIT"
+        proxy.lose_reply_to = b"COMMIT"  # The proxy clears it when it loses a reply.
         await asyncio.sleep(2)
-        missed, links[name].lose_reply_to = links[name].lose_reply_to, None
-        return None if missed else name
+        was_lost = not proxy.lose_reply_to
+        proxy.lose_reply_to = None
+        return str(link) if was_lost else None
 
-    async def spoil_messages(self, dice: Random, how: str) -> str:
-        await self._change_weather(dice, how, chance := round(dice.uniform(0.2, 0.7), 2))
+    async def spoil_messages(self, rng: Random, spi_fault: str) -> str:
+        chance = round(rng.uniform(0.2, 0.7), 2)
+        await self._set_spi_fault(rng, spi_fault, chance)
         return f"{chance:.0%}"
 
-    async def stop_spi(self, dice: Random) -> str:
-        await self._change_weather(dice, "down", True)
+    async def stop_spi(self, rng: Random) -> str:
+        await self._set_spi_fault(rng, "down", True)
         return "both channels"
 
-    async def fail_clearing_house(self, dice: Random) -> str:
-        outage = dice.choice([each for each in Outage if each is not Outage.NONE])
+    async def fail_clearing_house(self, rng: Random) -> str:
+        outage = rng.choice([each for each in Outage if each is not Outage.NONE])
         await self._world.outside.clearing.set_outage(outage)
-        await _linger(dice)
+        await _wait_up_to(rng)
         await self._world.outside.clearing.set_outage(Outage.NONE)
         return outage
 
-    async def skew_clock(self, dice: Random) -> str:
-        name = self._victim(dice)
+    async def skew_clock(self, rng: Random) -> str:
+        name = self._pick_replica(rng)
         # Proof that a Pix is absent holds only within the reconciler's margin, of two seconds.
-        most = 0.5 if name.startswith(("payments", "reconciler")) else 30
-        self._stack.advance(skew := timedelta(seconds=dice.uniform(-most, most)), name)
-        await _linger(dice, 3)
+        max_seconds = 0.5 if name in self._plan.replicas_of("payments", "reconciler") else 30
+        skew = timedelta(seconds=rng.uniform(-max_seconds, max_seconds))
+        self._stack.advance(skew, name)
+        await _wait_up_to(rng, 3)
         self._stack.advance(-skew, name)
         return f"{name} by {skew.total_seconds():+.1f} s"
 
-    async def jump_clocks(self, dice: Random) -> str:
+    async def jump_clocks(self, rng: Random) -> str:
         """Whatever is in flight meets its timeout."""
-        self._world.advance(timedelta(seconds=(seconds := dice.randint(20, 45))))
+        seconds = rng.randint(20, 45)
+        self._world.advance(timedelta(seconds=seconds))
         return f"{seconds} s"
 
     async def rebuild_projections(self, _: Random) -> str:
-        stores = self._stack.plan.stores
-        log_urls, read = stores["accounts"].urls("owner"), stores["accounts_read"]
+        log, read = self._plan.stores["accounts"], self._plan.stores["accounts_read"]
 
         async def rebuild() -> None:
-            await Rebuild(log_urls, read.urls("owner")[0], _quietly).run(f"{read.name}_app")
+            job = Rebuild(log.urls("owner"), read.urls("owner")[0], _ignore_progress)
+            await job.run(f"{read.name}_app")
 
-        async with self._upkeep:
-            return await _insist(rebuild)
+        async with self._ledger_maintenance:
+            return f"at try {await _retry_until_done(rebuild)}"
 
-    async def move_shard(self, dice: Random) -> str:
-        urls, shard = self._stack.plan.stores["accounts"].urls("owner"), dice.randrange(PARTITIONS)
-        to = 0
+    async def move_shard(self, rng: Random) -> str:
+        """To the next database."""
+        urls, shard = self._plan.stores["accounts"].urls("owner"), rng.randrange(PARTITIONS)
+        destination: int | None = None
 
         async def move() -> None:
-            nonlocal to
-            if not to:
+            nonlocal destination
+            if destination is None:  # A move that was interrupted must go on to the same one.
                 async with connect_all(urls) as databases:
-                    to = (await read_placements(databases))[shard].database % len(urls) + 1
-            await move_shard(urls, shard, to, _quietly)
+                    source = (await read_placements(databases))[shard].database
+                destination = source % len(urls) + 1  # They are numbered from 1.
+            await move_shard(urls, shard, destination, _ignore_progress)
 
-        async with self._upkeep:
-            return f"shard {shard}, {await _insist(move)}"
+        async with self._ledger_maintenance:
+            return f"shard {shard}, at try {await _retry_until_done(move)}"
 
-    async def restore_short(self, dice: Random) -> str | None:
+    async def restore_short(self, rng: Random) -> str | None:
         """Once a storm. Other faults go on, except that no shard moves until it is recovered."""
-        disaster, self._disaster = self._disaster, None
-        if disaster is None:
+        if self._has_restored:
             return None
+        self._has_restored = True
         others = [name for name in DATABASES if name != "audit"]
-        databases = dice.sample(others, dice.choice((1, 2, 3, len(others))))
-        audit = dice.choice(("short", "short", "behind", "up to date"))
+        databases = rng.sample(others, rng.choice((1, 2, 3, len(others))))
+        audit = rng.choice(("short", "short", "behind", "up to date"))
         if audit == "short":
-            databases.insert(dice.choice((0, dice.randint(0, len(databases)))), "audit")
-        async with self._upkeep:
-            async with self._postgres:
-                for server in self._stack.plan.servers:
-                    await self._stack.start(server)
-                for database in databases:
-                    await disaster.back_up(database)
-                    await _linger(dice, 1)
-                await disaster.wait_for_tail(databases[-1])
-                await _linger(dice, 2)
-                async with disaster.audit_up_to_date() if audit == "up to date" else nullcontext():
-                    await disaster.kill({service_of(database) for database in databases})
-                await disaster.strike(with_redis=dice.random() < 0.5)
-            await _linger(dice, 6)
-            recovered = await _insist(partial(disaster.recover, checks=False))
-        return f"{', '.join(databases)}, with audit {audit}, recovered {recovered}"
+            databases.insert(rng.choice((0, rng.randint(0, len(databases)))), "audit")
+        async with self._ledger_maintenance:
+            async with self._postgres_restart:
+                await self._lose_tails(rng, databases, audit_is_up_to_date=audit == "up to date")
+            await _wait_up_to(rng, 6)
+            tries = await _retry_until_done(partial(self._disaster.recover, checks=False))
+        return f"{', '.join(databases)}, with audit {audit}, recovered at try {tries}"
 
-    def _victim(self, dice: Random) -> str:
-        return dice.choice(self._world.replicas(*SERVICES) + self._world.replicas(*_WRITERS))
+    async def _lose_tails(
+        self, rng: Random, databases: list[str], *, audit_is_up_to_date: bool
+    ) -> None:
+        """The first of the databases loses the most."""
+        disaster = self._disaster
+        for server in self._plan.servers:
+            await self._stack.start(server)
+        for database in databases:
+            await disaster.back_up(database)
+            await _wait_up_to(rng, 1)
+        await disaster.wait_for_tail(databases[-1])
+        await _wait_up_to(rng, 2)
+        async with disaster.audit_up_to_date() if audit_is_up_to_date else nullcontext():
+            await disaster.kill({service_of(database) for database in databases})
+        await disaster.restore_backups(with_redis=rng.random() < 0.5)
+
+    def _pick_replica(self, rng: Random) -> str:
+        """Those that move money are twice as likely."""
+        return rng.choice(self._plan.replicas_of() + self._plan.replicas_of(*_MOVE_MONEY))
 
     async def _kill(self, name: str) -> str | None:
         if not self._stack.children[name].pid:
@@ -192,62 +245,79 @@ class Saboteur:
         await self._stack.kill(name)
         return name
 
-    async def _change_weather(self, dice: Random, name: str, value: object) -> None:
-        spi, seed = self._world.outside.spi, dice.getrandbits(32)
-        self._weather.append((name, value))
-        await spi.set_faults(Faults(seed=seed, **dict(self._weather)))
-        await _linger(dice)
-        self._weather.remove((name, value))
-        await spi.set_faults(Faults(seed=seed, **dict(self._weather)))
+    async def _set_spi_fault(self, rng: Random, name: str, value: object) -> None:
+        """For a while, beside any others that are set."""
+        spi, seed = self._world.outside.spi, rng.getrandbits(32)
+        self._spi_faults.append((name, value))
+        await spi.set_faults(Faults(seed=seed, **dict(self._spi_faults)))
+        await _wait_up_to(rng)
+        self._spi_faults.remove((name, value))
+        await spi.set_faults(Faults(seed=seed, **dict(self._spi_faults)))
 
 
-# With how many cards of each there are in a deck.
-FAULTS: dict[str, tuple[Fault, int]] = {
-    "kill": (Saboteur.kill, 3),
-    "pause": (Saboteur.pause, 3),
-    "postgres-crash": (Saboteur.crash_postgres, 1),
-    "redis-flush": (Saboteur.flush_redis, 2),
-    "redis-trim": (Saboteur.trim_redis, 2),
-    "redis-outage": (Saboteur.stop_redis, 1),
-    "link-cut": (Saboteur.cut, 4),
-    "link-delay": (Saboteur.slow, 2),
-    "commit-reply-lost": (Saboteur.lose_commit_reply, 5),
-    "spi-drop": (partial(Saboteur.spoil_messages, how="drop"), 2),
-    "spi-duplicate": (partial(Saboteur.spoil_messages, how="duplicate"), 2),
-    "spi-delay": (partial(Saboteur.spoil_messages, how="delay"), 2),
-    "spi-reorder": (partial(Saboteur.spoil_messages, how="reorder"), 2),
-    "spi-errors": (partial(Saboteur.spoil_messages, how="errors"), 1),
-    "spi-down": (Saboteur.stop_spi, 1),
-    "clearing-outage": (Saboteur.fail_clearing_house, 1),
-    "clock-skew": (Saboteur.skew_clock, 2),
-    "clock-jump": (Saboteur.jump_clocks, 2),
-    "projection-rebuild": (Saboteur.rebuild_projections, 1),
-    "shard-move": (Saboteur.move_shard, 1),
-    "short-restore": (Saboteur.restore_short, 1),
+class Fault(NamedTuple):
+    inject: Callable[[FaultInjector, Random], Awaitable[str | None]]
+    weight: int
+
+
+_long_pause = partial(FaultInjector.pause, at_least_seconds=_UNTIL_PARTITIONS_ARE_LOST_SECONDS)
+
+FAULTS = {
+    "kill": Fault(FaultInjector.kill, weight=3),
+    "replica-leave": Fault(FaultInjector.leave_and_join, weight=3),
+    "pause": Fault(FaultInjector.pause, weight=2),
+    "long-pause": Fault(_long_pause, weight=1),
+    "replica-isolated": Fault(FaultInjector.isolate_replica, weight=1),
+    "postgres-crash": Fault(FaultInjector.crash_postgres, weight=1),
+    "redis-flush": Fault(FaultInjector.flush_redis, weight=2),
+    "redis-trim": Fault(FaultInjector.trim_redis, weight=2),
+    "redis-outage": Fault(FaultInjector.stop_redis, weight=1),
+    "link-cut": Fault(FaultInjector.cut_link, weight=4),
+    "link-delay": Fault(FaultInjector.delay_link, weight=2),
+    "commit-reply-lost": Fault(FaultInjector.lose_commit_reply, weight=5),
+    "spi-drop": Fault(partial(FaultInjector.spoil_messages, spi_fault="drop"), weight=2),
+    "spi-duplicate": Fault(partial(FaultInjector.spoil_messages, spi_fault="duplicate"), weight=2),
+    "spi-delay": Fault(partial(FaultInjector.spoil_messages, spi_fault="delay"), weight=2),
+    "spi-reorder": Fault(partial(FaultInjector.spoil_messages, spi_fault="reorder"), weight=2),
+    "spi-errors": Fault(partial(FaultInjector.spoil_messages, spi_fault="errors"), weight=1),
+    "spi-down": Fault(FaultInjector.stop_spi, weight=1),
+    "clearing-outage": Fault(FaultInjector.fail_clearing_house, weight=1),
+    "clock-skew": Fault(FaultInjector.skew_clock, weight=2),
+    "clock-jump": Fault(FaultInjector.jump_clocks, weight=2),
+    "projection-rebuild": Fault(FaultInjector.rebuild_projections, weight=1),
+    "shard-move": Fault(FaultInjector.move_shard, weight=1),
+    SHORT_RESTORE: Fault(FaultInjector.restore_short, weight=1),
 }
 
 
-def deal(dice: Random, kinds: Collection[str]) -> Iterator[str]:
-    """Deck after shuffled deck, so that no kind is left out by chance."""
-    deck = [kind for kind, (_, count) in FAULTS.items() if kind in kinds for _ in range(count)]
+def usual_faults(seed: int) -> list[str]:
+    """Every kind, except that only some seeds have a short restore."""
+    has_restore = seed % _SEEDS_PER_SHORT_RESTORE == 0
+    return [kind for kind in FAULTS if has_restore or kind != SHORT_RESTORE]
+
+
+def fault_sequence(rng: Random, kinds: Collection[str]) -> Iterator[str]:
+    """In shuffled rounds, each with every kind as often as its weight, so that none is left out."""
+    one_round = [kind for kind in FAULTS if kind in kinds for _ in range(FAULTS[kind].weight)]
     while True:
-        yield from dice.sample(deck, len(deck))
+        yield from rng.sample(one_round, len(one_round))
 
 
-async def _insist(work: Callable[[], Awaitable[None]]) -> str:
-    """As an operator would, when another fault interrupts the work."""
-    for tries in range(1, 200):
-        with suppress(*_INTERRUPTED):
+async def _retry_until_done(work: Callable[[], Awaitable[None]]) -> int:
+    """As an operator would, when another fault interrupts the work. Returns how many tries."""
+    tries = 0
+    async for attempt in attempts(
+        _INTERRUPTIONS, timeout_seconds=_MAINTENANCE_PATIENCE_SECONDS, max_pause_seconds=0.5
+    ):
+        with attempt:
+            tries += 1
             await work()
-            return f"at try {tries}"
-        await asyncio.sleep(0.3)
-    await work()
-    return "at the last try"
+    return tries
 
 
-async def _linger(dice: Random, most_seconds: float = 1.5) -> None:
-    await asyncio.sleep(dice.uniform(0.1, 1) * most_seconds)
+async def _wait_up_to(rng: Random, seconds: float = _USUAL_SECONDS) -> None:
+    await asyncio.sleep(rng.uniform(0.1, 1) * seconds)
 
 
-def _quietly(done: int, total: int) -> None:
+def _ignore_progress(done: int, total: int) -> None:
     """A fault shows no progress."""

@@ -27,7 +27,7 @@ async def heal(clients: Clients, doing: Callable[[str], None]) -> None:
     """Returns only when nothing is left unfinished, so the caller must bound it."""
     world = clients.world
     doing("restarting processes")
-    await world.revive()
+    await world.wait_until_up()
     await world.outside.spi.set_faults(Faults())
     await world.outside.clearing.set_outage(Outage.NONE)
     for line in clients.silent_boletos:
@@ -37,20 +37,22 @@ async def heal(clients: Clients, doing: Callable[[str], None]) -> None:
     await world.stack.caught_up()  # If one has stopped for good, some calls would never settle.
     doing("settling unknown calls")
     clients.timeout_seconds = 60
-    await _settle(clients.calls)
+    await _repeat_until_known(clients.calls)
     doing("waiting for consumers")
     await world.stack.caught_up()
     ours = [hold async for hold in world.bank.accounts.iter_holds(owner=world.bank.session.caller)]
-    await _settle([ledger_calls.release(clients, h.account_id, h.reference) for h in ours])
+    await _repeat_until_known(
+        [ledger_calls.release(clients, h.account_id, h.reference) for h in ours]
+    )
     await _pass_deadlines(clients, doing)
-    doing("handing in the counterparties' files")
+    doing("uploading the counterparties' files")
     for counterparty in "card", "boleto":
-        await _hand_in_file(world, counterparty)
+        await _upload_file(world, counterparty)
     doing("reading for each person")
-    await _settle(people_calls.read_at_rest(clients))
+    await _repeat_until_known(people_calls.read_at_rest(clients))
 
 
-async def _settle(calls: Sequence[Call]) -> None:
+async def _repeat_until_known(calls: Sequence[Call]) -> None:
     """The same request under the same id, until the bank says what became of it."""
     # An answer such as "not found" may have overtaken a try that then took effect: ask again.
     unknown = [call for call in calls if call.status == "unknown" or call.is_in_doubt]
@@ -63,20 +65,31 @@ async def _settle(calls: Sequence[Call]) -> None:
 
 
 async def _pass_deadlines(clients: Clients, doing: Callable[[str], None]) -> None:
-    """In small steps while they help. A leap is dear, as the reconciler then closes each day."""
-    world, before, idle_polls = clients.world, None, 0
-    for leaps in count():
-        while idle_polls < 3 * 8**leaps:
-            if not (unfinished := await _unfinished(clients)) and leaps:
+    """Moves the clocks on in small steps while that finishes something, and then leaps.
+
+    There is always one leap, for holds that expire. Further ones are put off longer each time,
+    because the reconciler then has to close each day that was skipped.
+    """
+    world = clients.world
+    unfinished_before: dict[str, int] | None = None
+    steps_without_progress = 0
+    for leap_count in count():
+        while steps_without_progress < 3 * 8**leap_count:
+            unfinished = await _unfinished(clients)
+            if leap_count and not unfinished:
                 return
             doing(f"waiting for {unfinished}")
-            before, idle_polls = unfinished, idle_polls + 1 if unfinished == before else 0
+            if unfinished == unfinished_before:
+                steps_without_progress += 1
+            else:
+                steps_without_progress = 0
+            unfinished_before = unfinished
             world.advance(_STEP)
             await asyncio.sleep(_POLL_SECONDS)
         world.advance(_PAST_EVERY_DEADLINE)
 
 
-async def _hand_in_file(world: World, counterparty: str) -> None:
+async def _upload_file(world: World, counterparty: str) -> None:
     """As operators do each day. A day whose file never comes is a break."""
     lines, upload_id = await world.outside.spi.statement(counterparty), uuid4().hex
     starts = range(0, len(lines), _LINES_PER_PART)
@@ -97,13 +110,15 @@ async def _hand_in_file(world: World, counterparty: str) -> None:
 
 
 async def _unfinished(clients: Clients) -> dict[str, int]:
-    """In the order in which work flows, so that none slips past from one to another."""
+    """How much of each kind. Counted in the order in which work flows, so that none is missed."""
     bank, outside = clients.world.bank, clients.world.outside
     moves = [call for call in clients.by_kind["payments.move_liquidity"] if call.answers]
-    errands = [await bank.payments.get_operation(operation_id=c.answer.operation_id) for c in moves]
+    operations = [
+        await bank.payments.get_operation(operation_id=c.answer.operation_id) for c in moves
+    ]
     activity = await outside.spi.activity()
     counts = {
-        "liquidity": sum(errand.outcome == OUTCOME_PENDING for errand in errands),
+        "liquidity": sum(operation.outcome == OUTCOME_PENDING for operation in operations),
         "SPI operations": activity.pending,
         "card advices": await outside.cards.undelivered(),
     }
@@ -111,7 +126,7 @@ async def _unfinished(clients: Clients) -> dict[str, int]:
     counts["payments"] = sum(group.count for group in pending.groups)
     if not any(counts.values()):
         await clients.world.stack.caught_up()
-        # One whose cause a restore lost waits for a person. The checker judges whether it is so.
+        # A hold whose payment a restore lost waits for a person. The checker verifies each.
         orphans = bank.reconciler.iter_breaks(kind=BREAK_KIND_ORPHAN_HOLD)
         holds = {hold.reference async for hold in bank.accounts.iter_holds()}
         counts["holds"] = len(holds - {each.reference async for each in orphans})

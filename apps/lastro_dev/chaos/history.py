@@ -115,7 +115,7 @@ class Batch:
         try:
             results = (await self.send()).results
         except LastroError as error:
-            self._share_out(error)
+            self._give_each_item(error)
             return
         for item, result in zip(self.items, results, strict=True):
             if result.HasField("error"):
@@ -123,7 +123,7 @@ class Batch:
             else:
                 item.answers.append(result.response)
 
-    def _share_out(self, error: LastroError) -> None:
+    def _give_each_item(self, error: LastroError) -> None:
         request_ids = iter(error.request_ids)
         for item in self.items:
             own = LastroError.from_status(error.to_status())

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from lastro.accounts.books import Book
+from lastro.ids import partition_of
 from lastro_dev.chaos.clients import Clients
 from lastro_dev.chaos.history import BANKS_OWN_ACTS, Call
 from lastro_dev.chaos.people import OPERATORS
@@ -13,7 +14,7 @@ from lastro_dev.chaos.people import OPERATORS
 _IMPORTS_PER_ACCOUNT = 3
 
 
-def _ask(
+def _command(
     clients: Clients,
     method: str,
     account: str,
@@ -26,35 +27,38 @@ def _ask(
     if "acting_as" not in fields:
         choose = clients.operator_for if kind in BANKS_OWN_ACTS else clients.user_of
         fields["acting_as"] = choose(account)
-    return clients.ask(kind, account, cents, moves, account_id=account, **fields)
+    return clients.command(kind, account, cents, moves, account_id=account, **fields)
 
 
 def deposit(clients: Clients) -> Call:
     account, cents = clients.customer().account_id, clients.cents()
-    return _ask(clients, "deposit", account, cents, {account: cents}, amount_cents=cents)
+    return _command(clients, "deposit", account, cents, {account: cents}, amount_cents=cents)
 
 
 def withdraw(clients: Clients) -> Call:
     account, cents = clients.customer().account_id, clients.cents()
-    return _ask(clients, "withdraw", account, -cents, {account: -cents}, amount_cents=cents)
+    return _command(clients, "withdraw", account, -cents, {account: -cents}, amount_cents=cents)
 
 
 def transfer(clients: Clients) -> Call:
-    (account, to), cents = (each.account_id for each in clients.pair()), clients.cents()
+    account, to = (each.account_id for each in clients.pair())
+    cents = clients.cents()
     moves = {account: -cents, to: cents}
-    return _ask(clients, "transfer", account, -cents, moves, to_account_id=to, amount_cents=cents)
+    return _command(
+        clients, "transfer", account, -cents, moves, to_account_id=to, amount_cents=cents
+    )
 
 
 def pay_with_fee(clients: Clients) -> Call:
     """Within one shard, since no other pair of accounts is sure to stay in one database."""
     account, cents = clients.customer().account_id, clients.cents()
     moves, to = {account: -cents}, clients.customer().account_id
-    if to != account and to[-1] == account[-1] and cents > 1:
+    if to != account and partition_of(to) == partition_of(account) and cents > 1:
         moves[to] = cents - 1
     legs = moves | {Book.FEES.beside(account): -sum(moves.values())}
     listed = [{"account_id": key, "amount_cents": amount} for key, amount in legs.items()]
     kind, person = "accounts.create_posting", clients.user_of(account)
-    return clients.ask(kind, account, -cents, moves, acting_as=person, legs=listed)
+    return clients.command(kind, account, -cents, moves, acting_as=person, legs=listed)
 
 
 def import_old_posting(clients: Clients) -> Call:
@@ -70,14 +74,14 @@ async def import_histories(clients: Clients) -> None:
 
 def _import(clients: Clients, account: str) -> Call:
     cents = clients.cents()
-    time = clients.world.stack.now() - timedelta(days=clients.dice.randint(1, 90))
+    time = clients.world.stack.now() - timedelta(days=clients.rng.randint(1, 90))
     fields: dict[str, Any] = {"amount_cents": cents, "effective_time": time}
-    return _ask(clients, "import_posting", account, cents, {account: cents}, **fields)
+    return _command(clients, "import_posting", account, cents, {account: cents}, **fields)
 
 
 def place_hold(clients: Clients) -> Call:
     account, cents, reference = clients.customer().account_id, clients.cents(), clients.next_id()
-    return _ask(clients, "place_hold", account, cents, amount_cents=cents, reference=reference)
+    return _command(clients, "place_hold", account, cents, amount_cents=cents, reference=reference)
 
 
 def capture_hold(clients: Clients) -> Call | None:
@@ -85,10 +89,12 @@ def capture_hold(clients: Clients) -> Call | None:
         return None
     account, cents, to = hold.account_id, clients.part_of(hold), clients.customer().account_id
     fields: dict[str, Any] = {"reference": hold.request_id, "amount_cents": cents}
-    fields["release_rest"], moves = clients.dice.random() < 0.7, {account: -cents}
-    if to != account and clients.dice.random() < 0.5:
-        fields["to_account_id"], moves[to] = to, cents
-    return _ask(clients, "capture_hold", account, -cents, moves, **fields)
+    fields["release_rest"] = clients.rng.random() < 0.7
+    moves = {account: -cents}
+    if to != account and clients.rng.random() < 0.5:
+        fields["to_account_id"] = to
+        moves[to] = cents
+    return _command(clients, "capture_hold", account, -cents, moves, **fields)
 
 
 def release_hold(clients: Clients) -> Call | None:
@@ -98,7 +104,7 @@ def release_hold(clients: Clients) -> Call | None:
 
 
 def release(clients: Clients, account: str, reference: str, person: str = "") -> Call:
-    return _ask(clients, "release_hold", account, acting_as=person, reference=reference)
+    return _command(clients, "release_hold", account, acting_as=person, reference=reference)
 
 
 def reverse(clients: Clients) -> Call | None:
@@ -108,17 +114,17 @@ def reverse(clients: Clients) -> Call | None:
     moves = {key: cents if amount < 0 else -cents for key, amount in done.moves.items()}
     account = list(moves)[-1]  # A transfer is taken back from where it arrived.
     fields: dict[str, Any] = {"posting_id": done.answer.posting_id, "amount_cents": cents}
-    if clients.dice.random() < 0.2:  # The sender of a transfer would gain by it.
+    if clients.rng.random() < 0.2:  # The sender of a transfer would gain by it.
         fields["acting_as"] = clients.customer_of(done.account_id).holder
     else:
-        fields["acting_as"] = clients.dice.choice(OPERATORS)
-    return _ask(clients, "reverse_posting", account, moves[account], moves, **fields)
+        fields["acting_as"] = clients.rng.choice(OPERATORS)
+    return _command(clients, "reverse_posting", account, moves[account], moves, **fields)
 
 
 def propose_adjustment(clients: Clients) -> Call:
-    account, cents = clients.customer().account_id, clients.cents() * clients.dice.choice((1, -1))
+    account, cents = clients.customer().account_id, clients.cents() * clients.rng.choice((1, -1))
     fields: dict[str, Any] = {"amount_cents": cents, "contra_book": Book.FEES, "reason": "chaos"}
-    return _ask(clients, "propose_adjustment", account, **fields)
+    return _command(clients, "propose_adjustment", account, **fields)
 
 
 def approve_adjustment(clients: Clients) -> Call | None:
@@ -126,15 +132,15 @@ def approve_adjustment(clients: Clients) -> Call | None:
         return None
     account, cents = proposal.account_id, proposal.fields["amount_cents"]
     fields: dict[str, Any] = {"adjustment_id": proposal.answer.adjustment_id}
-    return _ask(clients, "approve_adjustment", account, cents, {account: cents}, **fields)
+    return _command(clients, "approve_adjustment", account, cents, {account: cents}, **fields)
 
 
 def block(clients: Clients) -> Call:
     """Always the first customer, whose transfers from the other database must then go back."""
     account = clients.customers[0].account_id
-    if clients.dice.random() < 0.7:
-        return _ask(clients, "lift_block", account, reference="order")
-    return _ask(clients, "place_block", account, reference="order", kind="BLOCK_KIND_JUDICIAL")
+    if clients.rng.random() < 0.7:
+        return _command(clients, "lift_block", account, reference="order")
+    return _command(clients, "place_block", account, reference="order", kind="BLOCK_KIND_JUDICIAL")
 
 
 def reuse_request_id(clients: Clients) -> Call | None:
@@ -146,7 +152,9 @@ def reuse_request_id(clients: Clients) -> Call | None:
     # Only once: if a restore frees the id, two of these would be one request with two callers.
     if any(call.request_id == request_id for call in clients.by_kind["accounts.deposit"]):
         return None
-    return _ask(clients, "deposit", account, 1, {account: 1}, amount_cents=1, request_id=request_id)
+    return _command(
+        clients, "deposit", account, 1, {account: 1}, amount_cents=1, request_id=request_id
+    )
 
 
 WEIGHTS: dict[Callable[[Clients], Call | None], float] = {

@@ -31,8 +31,8 @@ def revoke(clients: Clients) -> Call:
 
 
 def read_account(clients: Clients) -> Call:
-    customer, method = clients.customer(), clients.dice.choice(list(_OF_ONE_ACCOUNT))
-    person = clients.dice.choice(_readers(clients, customer))
+    customer, method = clients.customer(), clients.rng.choice(list(_OF_ONE_ACCOUNT))
+    person = clients.rng.choice(_readers(clients, customer))
     fields = _OF_ONE_ACCOUNT[method](customer.account_id)
     return clients.read(method, customer.account_id, person, fields)
 
@@ -40,14 +40,14 @@ def read_account(clients: Clients) -> Call:
 def read_payment(clients: Clients) -> Call | None:
     if not (paid := clients.recent("payments.send_pix", "payments.pay_boleto")):
         return None
-    person = clients.dice.choice(_readers(clients, clients.customer_of(paid.account_id)))
+    person = clients.rng.choice(_readers(clients, clients.customer_of(paid.account_id)))
     fields = {"payment_id": paid.answer.payment_id}
     return clients.read("payments.get_payment", paid.account_id, person, fields)
 
 
 def list_everything(clients: Clients) -> Call:
-    person = clients.dice.choice(_readers(clients, clients.customer()))
-    return clients.read(clients.dice.choice(_WITHOUT_A_FILTER), "", person, {})
+    person = clients.rng.choice(_readers(clients, clients.customer()))
+    return clients.read(clients.rng.choice(_WITHOUT_A_FILTER), "", person, {})
 
 
 def read_at_rest(clients: Clients) -> list[Call]:
@@ -65,20 +65,20 @@ def read_at_rest(clients: Clients) -> list[Call]:
 
 
 def _change_permission(clients: Clients, kind: str) -> Call:
-    customer, dice = clients.customer(), clients.dice
-    return clients.ask(
+    customer, rng = clients.customer(), clients.rng
+    return clients.command(
         kind,
         customer.account_id,
         acting_as=clients.user_of(customer.account_id),
         account_id=customer.account_id,
-        person=spell(dice, customer.relative),
-        permission=dice.choice(("PERMISSION_DEBIT", "PERMISSION_MANAGE")),
+        person=spell(rng, customer.relative),
+        permission=rng.choice(("PERMISSION_DEBIT", "PERMISSION_MANAGE")),
     )
 
 
 def _readers(clients: Clients, customer: Customer) -> list[str]:
     people = customer.holder, customer.relative, clients.stranger_to(customer)
-    return [spell(clients.dice, person) for person in people]
+    return [spell(clients.rng, person) for person in people]
 
 
 WEIGHTS: dict[Callable[[Clients], Call | None], float] = {

@@ -28,8 +28,8 @@ _BOLETO_FATES = [*boleto.Fate, *[boleto.Fate.OK] * 4]
 
 
 def send_pix(clients: Clients) -> Call:
-    fate = clients.dice.choice(_PIX_FATES)
-    if clients.dice.random() < 0.2:
+    fate = clients.rng.choice(_PIX_FATES)
+    if clients.rng.random() < 0.2:
         return _send(clients, key=f"{fate}@{DOMAIN}")
     return _send(clients, bank_account=_bank_account(account_of(fate)))
 
@@ -39,8 +39,8 @@ def send_pix_to_customer(clients: Clients) -> Call:
 
 
 def schedule_pix(clients: Clients) -> Call:
-    time = clients.world.stack.now() + timedelta(seconds=clients.dice.randint(5, 90))
-    payee = _bank_account(account_of(clients.dice.choice(_PIX_FATES)))
+    time = clients.world.stack.now() + timedelta(seconds=clients.rng.randint(5, 90))
+    payee = _bank_account(account_of(clients.rng.choice(_PIX_FATES)))
     return _send(clients, bank_account=payee, schedule_time=time)
 
 
@@ -48,68 +48,68 @@ def cancel_pix(clients: Clients) -> Call | None:
     sent = clients.by_kind["payments.send_pix"]
     if not (scheduled := [c for c in sent[-40:] if c.answers and "schedule_time" in c.fields]):
         return None
-    call = clients.dice.choice(scheduled)
-    return _ask(clients, "cancel_payment", call.account_id, payment_id=call.answer.payment_id)
+    call = clients.rng.choice(scheduled)
+    return _command(clients, "cancel_payment", call.account_id, payment_id=call.answer.payment_id)
 
 
 def receive_pix(clients: Clients) -> Call:
-    customer, cents, dice = clients.customer(), clients.cents(), clients.dice
+    customer, cents, rng = clients.customer(), clients.cents(), clients.rng
     order = PayIn(
         customer.address,
         cents,
-        fate=dice.choice(_PIX_FATES),
-        return_fate=dice.choice(_PIX_FATES),
-        payer=SUSPECT if dice.random() < 0.1 else None,
+        fate=rng.choice(_PIX_FATES),
+        return_fate=rng.choice(_PIX_FATES),
+        payer=SUSPECT if rng.random() < 0.1 else None,
         request_id=clients.next_id(),
     )
     send = partial(clients.world.outside.spi.pay_in, order)
-    return clients.provoke("pay_in", customer.account_id, cents, send)
+    return clients.outside_call("pay_in", customer.account_id, cents, send)
 
 
 def return_pix(clients: Clients) -> Call | None:
     if not (paid := clients.recent("sandbox.pay_in")):
         return None
     cents = clients.part_of(paid)
-    reason = clients.dice.choice((pb.RETURN_REASON_REQUESTED, pb.RETURN_REASON_FRAUD))
+    reason = clients.rng.choice((pb.RETURN_REASON_REQUESTED, pb.RETURN_REASON_FRAUD))
     fields: dict[str, Any] = {"payment_id": paid.answer[0], "reason": reason}
-    return _ask(clients, "return_pix", paid.account_id, cents, amount_cents=cents, **fields)
+    return _command(clients, "return_pix", paid.account_id, cents, amount_cents=cents, **fields)
 
 
 def lift_precautionary_block(clients: Clients) -> Call | None:
     if not (paid := clients.recent("sandbox.pay_in")):
         return None
     kind, person = "payments.release_precautionary_block", clients.operator_for(paid.account_id)
-    return clients.ask(kind, paid.account_id, acting_as=person, payment_id=paid.answer[0])
+    return clients.command(kind, paid.account_id, acting_as=person, payment_id=paid.answer[0])
 
 
 def receive_return(clients: Clients) -> Call | None:
     if not (sent := clients.recent("payments.send_pix")):
         return None
-    cents, fate = clients.part_of(sent), clients.dice.choice(_PIX_FATES)
+    cents, fate = clients.part_of(sent), clients.rng.choice(_PIX_FATES)
     order = ReturnIn(sent.answer.end_to_end_id, cents, fate, request_id=clients.next_id())
     send = partial(clients.world.outside.spi.return_in, order)
-    return clients.provoke("return_in", sent.account_id, cents, send)
+    return clients.outside_call("return_in", sent.account_id, cents, send)
 
 
 def move_liquidity(clients: Clients) -> Call:
-    direction = clients.dice.choice(pb.LiquidityDirection.values()[1:])
+    direction = clients.rng.choice(pb.LiquidityDirection.values()[1:])
     kind = "payments.move_liquidity"
-    return clients.ask(kind, "", direction=direction, amount_cents=clients.cents())
+    return clients.command(kind, "", direction=direction, amount_cents=clients.cents())
 
 
 def buy_with_card(clients: Clients) -> Call:
     customer, cents = clients.customer(), clients.cents()
-    person = customer.relative if clients.dice.random() < 0.25 else customer.holder
-    fate = clients.dice.choice(_CARD_FATES)
+    person = customer.relative if clients.rng.random() < 0.25 else customer.holder
+    fate = clients.rng.choice(_CARD_FATES)
     sale = Sale(customer.cards[person], cents, fate, "Shop", clients.next_id())
     send = partial(clients.world.outside.cards.purchase, sale)
-    return clients.provoke("purchase", customer.account_id, cents, send, person)
+    return clients.outside_call("purchase", customer.account_id, cents, send, person)
 
 
 def pay_boleto(clients: Clients) -> Call:
     """Now and then, one that another customer is paying."""
-    (line, cents), account = clients.dice.choice(clients.boletos), clients.customer().account_id
-    return _ask(clients, "pay_boleto", account, cents, account_id=account, line=line)
+    (line, cents), account = clients.rng.choice(clients.boletos), clients.customer().account_id
+    return _command(clients, "pay_boleto", account, cents, account_id=account, line=line)
 
 
 async def prepare(clients: Clients, boleto_count: int) -> None:
@@ -117,7 +117,7 @@ async def prepare(clients: Clients, boleto_count: int) -> None:
         payer=Party(tax_id=SUSPECT.tax_id), restriction=pb.RESTRICTION_SUSPECTED
     )
     issues = [
-        boleto.Issue(clients.cents(), clients.dice.choice(_BOLETO_FATES))
+        boleto.Issue(clients.cents(), clients.rng.choice(_BOLETO_FATES))
         for _ in range(boleto_count)
     ]
     lines = await clients.world.outside.clearing.issue(*issues)
@@ -129,14 +129,16 @@ async def prepare(clients: Clients, boleto_count: int) -> None:
 
 def _send(clients: Clients, **to: Any) -> Call:
     account, cents = clients.customer().account_id, clients.cents()
-    return _ask(clients, "send_pix", account, cents, account_id=account, amount_cents=cents, **to)
+    return _command(
+        clients, "send_pix", account, cents, account_id=account, amount_cents=cents, **to
+    )
 
 
-def _ask(
+def _command(
     clients: Clients, method: str, account: str, cents: int | None = None, **fields: Any
 ) -> Call:
     person = clients.user_of(account)
-    return clients.ask(f"payments.{method}", account, cents, acting_as=person, **fields)
+    return clients.command(f"payments.{method}", account, cents, acting_as=person, **fields)
 
 
 def _bank_account(party: spi.Party) -> pb.BankAccount:

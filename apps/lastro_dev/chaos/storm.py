@@ -9,20 +9,21 @@ from typing import NamedTuple
 from lastro_dev.chaos import batch_calls, ledger_calls, people_calls, rail_calls
 from lastro_dev.chaos.clients import Clients
 from lastro_dev.chaos.disaster import Disaster
-from lastro_dev.chaos.faults import FAULTS, Saboteur, deal
+from lastro_dev.chaos.faults import FAULTS, FaultInjector, fault_sequence
 from lastro_dev.chaos.history import Batch, Call
 
 BURSTS_PER_SECOND = 4
 # How many single calls a burst draws from each table. Its batches add about twenty.
-_MIX = ((ledger_calls.WEIGHTS, 160), (rail_calls.WEIGHTS, 22), (people_calls.WEIGHTS, 12))
+_CALL_MIX = ((ledger_calls.WEIGHTS, 160), (rail_calls.WEIGHTS, 22), (people_calls.WEIGHTS, 12))
 _REPEATS = 16
+_BOLETOS_PER_BURST = 5
 _BURSTS_IN_FLIGHT = 3
 _TRICKLE_SECONDS = 4
 # Each call is retried against the fence, so whole bursts would starve a small machine.
 _TRICKLE_SHARE = 0.25
 
 
-class Blow(NamedTuple):
+class InjectedFault(NamedTuple):
     kind: str
     target: str
     time: datetime
@@ -30,44 +31,45 @@ class Blow(NamedTuple):
 
 async def storm(
     clients: Clients, disaster: Disaster, seed: int, seconds: float, kinds: Collection[str]
-) -> list[Blow]:
+) -> list[InjectedFault]:
     """Returns the faults that struck, once each is undone and each call has had some answer."""
     bursts = max(round(seconds * BURSTS_PER_SECOND), 1)
     await prepare(clients, bursts)
-    saboteur, deck = Saboteur(clients.world, disaster), deal(Random(f"{seed} faults"), kinds)
-    blows = []
+    injector = FaultInjector(clients.world, disaster)
+    kinds_in_order = fault_sequence(Random(f"{seed} faults"), kinds)
+    faults = []
 
-    async def strike(kind: str, dice: Random) -> None:
-        await asyncio.sleep(dice.random() / BURSTS_PER_SECOND)
+    async def inject(kind: str, rng: Random) -> None:
+        await asyncio.sleep(rng.random() / BURSTS_PER_SECOND)
         time = datetime.now(UTC)
-        if target := await FAULTS[kind][0](saboteur, dice):
-            blows.append(Blow(kind, target, time))
+        if target := await FAULTS[kind].inject(injector, rng):
+            faults.append(InjectedFault(kind, target, time))
 
     async with asyncio.TaskGroup() as group:
-        traffic = Traffic(clients, group)
+        sender = BurstSender(clients, group)
         for number in range(bursts):
-            await traffic.send_burst()
-            group.create_task(strike(next(deck), Random(f"{seed} fault {number}")))
+            await sender.send_burst()
+            group.create_task(inject(next(kinds_in_order), Random(f"{seed} fault {number}")))
             await asyncio.sleep(1 / BURSTS_PER_SECOND)
-        await traffic.trickle_while(lambda: disaster.is_under_way)
-    return sorted(blows, key=lambda blow: blow.time)
+        await sender.trickle_while(lambda: disaster.is_under_way)
+    return sorted(faults, key=lambda fault: fault.time)
 
 
 async def prepare(clients: Clients, bursts: int) -> None:
     await clients.open_accounts()
     await ledger_calls.import_histories(clients)
-    await rail_calls.prepare(clients, 5 * bursts)
+    await rail_calls.prepare(clients, _BOLETOS_PER_BURST * bursts)
 
 
-class Traffic:
+class BurstSender:
     def __init__(self, clients: Clients, group: asyncio.TaskGroup) -> None:
         self._clients = clients
         self._group = group
-        self._room = asyncio.Semaphore(_BURSTS_IN_FLIGHT)
+        self._free_slots = asyncio.Semaphore(_BURSTS_IN_FLIGHT)
 
     async def send_burst(self, share: float = 1) -> None:
         """Returns once it is on its way."""
-        await self._room.acquire()
+        await self._free_slots.acquire()
         self._group.create_task(self._send(_burst(self._clients, share)))
 
     async def trickle_while(self, wanted: Callable[[], bool]) -> None:
@@ -83,15 +85,16 @@ class Traffic:
             if not call.kind.startswith("accounts."):
                 self._group.create_task(call.attempt())
         await asyncio.gather(*ledger)
-        self._room.release()
+        self._free_slots.release()
 
 
 def _burst(clients: Clients, share: float) -> list[Call | Batch]:
-    calls, dice = list[Call | Batch](batch_calls.batches(clients)), clients.dice
-    for weights, count in _MIX:
-        for plan in dice.choices(list(weights), list(weights.values()), k=round(count * share)):
-            if call := plan(clients):
+    rng = clients.rng
+    calls: list[Call | Batch] = [*batch_calls.batches(clients)]
+    for weights, count in _CALL_MIX:
+        for make_call in rng.choices(list(weights), list(weights.values()), k=round(count * share)):
+            if call := make_call(clients):
                 calls.append(call)
     # Some of these are in this burst, some still in flight, and some long answered.
-    repeats = dice.choices(clients.calls[-10 * len(calls) :], k=_REPEATS)
+    repeats = rng.choices(clients.calls[-10 * len(calls) :], k=_REPEATS)
     return [*calls, *(call for call in repeats if call.can_be_repeated)]

@@ -21,7 +21,7 @@ from lastro_sandbox.pix.control import PixControl
 # The schemes' limits stay real, so that a slow machine does not reject everything as late.
 OPTIONS = Options(
     databases=2,
-    replicas=2,
+    replicas=3,
     disposable=True,
     only=[*SERVICES, "sandbox"],
     env={
@@ -45,15 +45,12 @@ class World:
     outside: Counterparties
 
     def advance(self, by: timedelta) -> None:
-        """The SPI's clock first and the reconciler's last, so that nobody sees a future."""
+        """The SPI's clock first and the reconciler's last, so that nothing comes from the future."""
         self.stack.advance(by, "sandbox")
-        for service in sorted(SERVICES, key=lambda name: name == "reconciler"):
-            self.stack.advance(by, *self.replicas(service))
+        for service in *(name for name in SERVICES if name != "reconciler"), "reconciler":
+            self.stack.advance(by, *self.stack.plan.replicas_of(service))
 
-    def replicas(self, *services: str) -> list[str]:
-        return [name for name in self.stack.plan.programs if name.partition("-")[0] in services]
-
-    async def revive(self) -> None:
+    async def wait_until_up(self) -> None:
         """Returns once every process answers."""
         while not all(child.pid for child in self.stack.children.values()):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
@@ -66,17 +63,17 @@ async def open_world(
     path: Path, adjust: Callable[[Plan], None] = lambda _: None, options: Options = OPTIONS
 ) -> AsyncIterator[World]:
     network = Network()
-    async with AsyncExitStack() as links:
+    async with AsyncExitStack() as proxies:
 
         async def connect() -> None:
-            for proxy in network.links.values():
-                await links.enter_async_context(proxy)
+            for proxy in network.proxies.values():
+                await proxies.enter_async_context(proxy)
 
         def wire(plan: Plan) -> None:
             for server in plan.servers.values():
                 server.child.command = [*server.child.command, *_QUICK_TO_RECOVER]
             adjust(plan)
-            network.lay(plan)
+            network.divert(plan)
             plan.after_migrations.append(connect)
 
         async with Stack(path, options, wire) as stack:

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from lastro.errors import InvalidRequest
+from lastro.ids import PARTITIONS
 from lastro_cli.output import emit
 
 app = typer.Typer()
@@ -18,16 +19,29 @@ async def chaos(
     fault: Annotated[
         list[str] | None, typer.Option(metavar="KIND", help="Only these kinds. Repeat it for more.")
     ] = None,
+    replicas: Annotated[
+        int, typer.Option(min=1, max=PARTITIONS, help="Processes of each service.")
+    ] = 3,
+    jobs: Annotated[
+        int, typer.Option(min=1, max=64, help="Banks that share the seeds. Each can use two cores.")
+    ] = 1,
 ) -> None:
     """Break a bank of its own under load, heal it, and check every cent. Exits 1 on a violation."""
     from lastro_dev.chaos.campaign import Campaign
     from lastro_dev.chaos.faults import FAULTS
+    from lastro_dev.chaos.jobs import run_in_jobs
     from lastro_dev.stack.options import forget_outside_settings
 
     if unknown := set(fault or ()) - FAULTS.keys():
         raise InvalidRequest(f"{min(unknown)!r} is no kind of fault: use {', '.join(FAULTS)}")
     forget_outside_settings()
-    report = await Campaign(seconds, fault or FAULTS).run(range(seed, seed + seeds))
+    all_seeds = range(seed, seed + seeds)
+    if jobs == 1:
+        report = await Campaign(seconds, fault, replicas=replicas).run(all_seeds)
+    else:
+        options = [f"--seconds={seconds}", f"--replicas={replicas}"]
+        options += [f"--fault={kind}" for kind in fault or ()]
+        report = await run_in_jobs(all_seeds, jobs, options)
     emit(report)
     if not report["ok"]:
         raise typer.Exit(1)

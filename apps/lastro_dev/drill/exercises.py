@@ -7,10 +7,11 @@ from time import perf_counter
 
 from lastro.bank import Bank
 from lastro.errors import ForkedHistory, LastroError
+from lastro.facts.v1.facts_pb2 import ConsumerProgress
 from lastro_accounts.store.rebuild import Rebuild
 from lastro_cli.recovery import Recovery, fences
 from lastro_dev.drill.load import Load
-from lastro_dev.drill.sites import Sites, ask, until
+from lastro_dev.drill.sites import Sites, fetch_value, until
 from lastro_dev.stack.proxy import Proxy
 
 
@@ -42,7 +43,7 @@ class Drill:
             )
             await sites.make_synchronous("standby")
             async with self.load.running():
-                await self._press()
+                await self._let_load_run()
                 if partitioned:
                     link.refusing = True
                     link.cut()
@@ -51,42 +52,45 @@ class Drill:
                     await sites.stack.kill(name)
                     await sites.stack.start(name)
                     await asyncio.sleep(self.seconds + 1)
-                struck = perf_counter()
+                disaster_time = perf_counter()
                 await sites.destroy_primary()
                 sites.swap()
-                await ask(sites.primary.url, "SELECT pg_promote()")
+                await fetch_value(sites.primary.url, "SELECT pg_promote()")
                 await self._transfer_unless_fenced()
-                return perf_counter() - struck
+                return perf_counter() - disaster_time
 
     async def restore(self) -> float:
         """Returns the seconds from losing the only server to a verified bank's first answer."""
-        sites, vault = self.sites, self.sites.spare
-        archiver = vault.archiver(sites.primary.url)
+        sites, archive_site = self.sites, self.sites.spare
+        archiver = archive_site.archiver(sites.primary.url)
         await sites.start(archiver)
         await sites.make_synchronous(archiver.name)
         async with self.load.running():
             await sites.back_up()
-            await self._press()
-            struck = perf_counter()
+            await self._let_load_run()
+            disaster_time = perf_counter()
             await sites.destroy_primary()
             await sites.stack.stop(archiver.name)
-            for unfinished in (vault.folder / "wal").glob("*.partial"):
+            for unfinished in (archive_site.folder / "wal").glob("*.partial"):
                 unfinished.rename(unfinished.with_suffix(""))
             sites.swap()
             await sites.start_from_backup(
-                vault, "recovery.signal", restore_command="cp ../wal/%f %p"
+                archive_site, "recovery.signal", restore_command="cp ../wal/%f %p"
             )
-            await until("recovery ends", lambda: ask(vault.url, "SELECT NOT pg_is_in_recovery()"))
+            await until(
+                "recovery ends",
+                lambda: fetch_value(archive_site.url, "SELECT NOT pg_is_in_recovery()"),
+            )
         await self._rebuild()
         await self._verify()
         await self.load.transfer()
-        return perf_counter() - struck
+        return perf_counter() - disaster_time
 
     async def rewind(self) -> list[str]:
         """Restore the last backup without its WAL, and recover. Returns who stopped meanwhile."""
         sites = self.sites
         await sites.stack.caught_up()
-        before = await self._followers()
+        before = await self._consumers_elsewhere()
         await sites.destroy_primary()
         shutil.rmtree(sites.primary.folder / "wal")
         await sites.start_from_backup(sites.primary)
@@ -95,13 +99,13 @@ class Drill:
             acknowledged_count = len(self.load.acknowledged)
 
             async def stopped() -> bool:
-                reasons = (reason for _, reason in (await self._followers()).values())
-                return all(ForkedHistory.__name__ in reason for reason in reasons)
+                consumers = (await self._consumers_elsewhere()).values()
+                return all(ForkedHistory.__name__ in each.halt_reason for each in consumers)
 
             await until("the consumers of the rewound log stop", stopped)
             await asyncio.sleep(self.seconds)
-            for name, (positions, _) in (await self._followers()).items():
-                if positions != before[name][0]:
+            for name, consumer in (await self._consumers_elsewhere()).items():
+                if consumer.positions != before[name].positions:
                     raise DrillFailed(f"{name} read on from a log that was rewound")
             if len(self.load.acknowledged) > acknowledged_count:
                 raise DrillFailed("a fenced log took a command")
@@ -115,21 +119,22 @@ class Drill:
         """A standby that lacks facts is fenced, and would keep every caller waiting."""
         transfer = asyncio.create_task(self.load.transfer())
         try:
-            while not (await asyncio.wait([transfer], timeout=1))[0]:
-                if await fences(self.bank, ["accounts"]):
+            while not transfer.done():
+                await asyncio.wait([transfer], timeout=1)
+                if not transfer.done() and await fences(self.bank, ["accounts"]):
                     raise StandbyShort
             await transfer
         finally:
             transfer.cancel()
 
-    async def _press(self) -> None:
+    async def _let_load_run(self) -> None:
         await asyncio.sleep(self.seconds)
         await self.load.transfer()
 
-    async def _followers(self) -> dict[str, tuple[list[int], str]]:
+    async def _consumers_elsewhere(self) -> dict[str, ConsumerProgress]:
         """The log's consumers that keep their place in another store."""
         return {
-            f"{service.service}/{each.consumer}": (list(each.positions), each.halt_reason)
+            f"{service.service}/{each.consumer}": each
             for service in (self.bank.accounts, self.bank.audit)
             for each in (await service.get_progress()).consumers
             if each.producer == "accounts" and each.consumer != "courier"

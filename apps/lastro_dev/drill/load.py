@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from lastro.bank import Bank
 from lastro.type.v1.party_pb2 import Party
-from lastro_dev.drill.sites import ask
+from lastro_dev.drill.sites import fetch_value
 
 _ACCOUNTS = 32
 _CALLERS = 16
@@ -65,4 +65,4 @@ class Load:
     async def count_lost(self, log_url: str) -> int:
         """Acknowledged transfers that the log does not hold. None of them was ever sent again."""
         query = "SELECT count(*) FROM (SELECT unnest($1::text[]) EXCEPT SELECT cause FROM facts) _"
-        return int(await ask(log_url, query, list(self.acknowledged)))
+        return int(await fetch_value(log_url, query, list(self.acknowledged)))

@@ -23,9 +23,9 @@ async def run_drill(seconds: float) -> dict[str, Any]:
     async with open_drill(seconds) as drill:
         report = await run_exercises(drill)
     regional = await fail_over_region(seconds) if report["ok"] else []
-    slowest = max(each["rto_seconds"] for each in (report, *regional))
+    slowest = _slowest([report, *regional])
     return report | {
-        "ok": all(each["ok"] for each in (report, *regional)) and slowest <= OBJECTIVE_SECONDS,
+        "ok": all(each["ok"] for each in (report, *regional)) and _meets_objective(slowest),
         "rto_seconds": slowest,
         "lost": sum(each["lost"] for each in (report, *regional)),
         "lost_by_design": sum(each["lost_by_design"] for each in regional),
@@ -46,36 +46,46 @@ async def open_drill(seconds: float) -> AsyncIterator[Drill]:
 
 
 async def run_exercises(drill: Drill) -> dict[str, Any]:
-    """Stops at the first exercise that loses a fact."""
+    """Stops at the first exercise that loses a fact, or that leaves the log fenced."""
     exercises: dict[str, Callable[[], Awaitable[float]]] = {
         "failover": partial(drill.fail_over, partitioned=False),
         "failover after a partition": partial(drill.fail_over, partitioned=True),
         "restore": drill.restore,
     }
     results: list[dict[str, Any]] = []
-    stopped, lost, fenced = [], 0, False
+    stopped: list[str] = []
     for name, exercise in exercises.items():
         tell(f"Rehearsing a {name}...")
+        seconds: float | None = None
         try:
             seconds = round(await exercise(), 1)
         except StandbyShort as short:
             tell(short.message)
-            seconds, fenced = 0.0, True
         lost = await drill.load.count_lost(drill.sites.log_url)
         counts = {"acknowledged": len(drill.load.acknowledged), "lost": lost}
         results.append({"name": name, "rto_seconds": seconds, **counts})
-        if lost or fenced:
+        if lost or seconds is None:
             break
     else:
         tell("Rehearsing a restore to an earlier point...")
         stopped = await drill.rewind()
         lost = await drill.load.count_lost(drill.sites.log_url)
-    slowest = max(result["rto_seconds"] for result in results)
+    slowest = _slowest(results)
     return {
-        "ok": not (lost or fenced) and slowest <= OBJECTIVE_SECONDS,
+        "ok": not lost and _meets_objective(slowest),
         "rto_seconds": slowest,
         "objective_seconds": OBJECTIVE_SECONDS,
         "lost": lost,
         "exercises": results,
         "stopped_by_rewind": stopped,
     }
+
+
+def _slowest(results: list[dict[str, Any]]) -> float | None:
+    """None if the bank did not come back from one of them, which so has no time to recovery."""
+    times = [result["rto_seconds"] for result in results]
+    return None if None in times else float(max(times))
+
+
+def _meets_objective(rto_seconds: float | None) -> bool:
+    return rto_seconds is not None and rto_seconds <= OBJECTIVE_SECONDS

@@ -31,7 +31,7 @@ async def until(what: str, holds: Callable[[], Awaitable[object]]) -> None:
         raise StackFailed(f"gave up waiting until {what}") from None
 
 
-async def ask(url: str, query: str, *arguments: object) -> Any:
+async def fetch_value(url: str, query: str, *arguments: object) -> Any:
     db = await asyncpg.connect(url)
     try:
         return await db.fetchval(query, *arguments)
@@ -101,13 +101,15 @@ class Sites:
     async def wait_for_receiver(self, name: str, state: str = "async") -> None:
         query = """SELECT true FROM pg_stat_replication
                    WHERE application_name = $1 AND state = 'streaming' AND sync_state = $2"""
-        await until(f"{name} streams", lambda: ask(self.primary.url, query, name, state))
+        await until(f"{name} streams", lambda: fetch_value(self.primary.url, query, name, state))
 
     async def make_synchronous(self, name: str) -> None:
         """From here on, no commit returns before `name` has it on disk."""
         await self.wait_for_receiver(name)
-        await ask(self.primary.url, f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
-        await ask(self.primary.url, "SELECT pg_reload_conf()")
+        await fetch_value(
+            self.primary.url, f"ALTER SYSTEM SET synchronous_standby_names = '{name}'"
+        )
+        await fetch_value(self.primary.url, "SELECT pg_reload_conf()")
         await self.wait_for_receiver(name, "sync")
         # What was acknowledged before the change is covered by the first commit after it.
-        await ask(self.primary.url, "SELECT pg_logical_emit_message(true, 'drill', '')")
+        await fetch_value(self.primary.url, "SELECT pg_logical_emit_message(true, 'drill', '')")

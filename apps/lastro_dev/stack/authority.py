@@ -37,7 +37,7 @@ class Authority:
         hosts = x509.DNSName(name), x509.IPAddress(ip_address("127.0.0.1"))
         signed_by = x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key())
         certificate = (
-            _draft(name, key, life)
+            _unsigned(name, key, life)
             .issuer_name(issuer.subject)
             .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
             .add_extension(signed_by, critical=False)
@@ -55,10 +55,18 @@ class Authority:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             new_key, name = ec.generate_private_key(ec.SECP256R1()), "Lastro local authority"
             signs_certificates = x509.KeyUsage(
-                False, False, False, False, False, True, True, False, False
+                digital_signature=False,
+                content_commitment=False,
+                key_encipherment=False,
+                data_encipherment=False,
+                key_agreement=False,
+                key_cert_sign=True,
+                crl_sign=True,
+                encipher_only=False,
+                decipher_only=False,
             )
             certificate = (
-                _draft(name, new_key, _LIFE * 20)
+                _unsigned(name, new_key, _LIFE * 20)
                 .issuer_name(_subject(name))
                 .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
                 .add_extension(signs_certificates, critical=True)
@@ -76,7 +84,9 @@ def _subject(name: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
 
 
-def _draft(name: str, key: ec.EllipticCurvePrivateKey, life: timedelta) -> x509.CertificateBuilder:
+def _unsigned(
+    name: str, key: ec.EllipticCurvePrivateKey, life: timedelta
+) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return x509.CertificateBuilder(
         subject_name=_subject(name),
@@ -88,5 +98,5 @@ def _draft(name: str, key: ec.EllipticCurvePrivateKey, life: timedelta) -> x509.
 
 
 def _write_key(key: ec.EllipticCurvePrivateKey) -> str:
-    form, bare = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    return key.private_bytes(_PEM, form, bare).decode()
+    form, unencrypted = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    return key.private_bytes(_PEM, form, unencrypted).decode()

@@ -32,11 +32,12 @@ class Backup(NamedTuple):
                 await db.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
             # A copy gets none of its template's grants, and so would be open to every service.
             await db.execute(f"REVOKE ALL ON DATABASE {name}_backup FROM PUBLIC")
-            for (role,) in await db.fetch(
-                """SELECT DISTINCT grantee::regrole::text FROM pg_database, aclexplode(datacl)
-                   WHERE datname = $1 AND grantee <> 0""",
+            for grant in await db.fetch(
+                """SELECT DISTINCT grantee::regrole::text AS role
+                   FROM pg_database, aclexplode(datacl) WHERE datname = $1 AND grantee <> 0""",
                 name,
             ):
+                role = grant["role"]
                 await db.execute(f"GRANT CONNECT, TEMPORARY ON DATABASE {name}_backup TO {role}")
 
     async def require_taken(self) -> None:

@@ -130,7 +130,9 @@ class PostgresServer:
         }
 
     def _run_as_nobody(self) -> None:
-        """PostgreSQL refuses root. An open descriptor leads past folders only root may enter."""
+        """PostgreSQL refuses root. `nobody` reaches its folder by an open descriptor, since the
+        folders above it may be closed to all but root.
+        """
         nobody = pwd.getpwnam("nobody")
         os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
         self.inside = Path(f"/proc/self/fd/{self._descriptor}")

@@ -39,7 +39,7 @@ class Proxy:
         self._silenced |= self._ends
 
     async def _connect(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
-        ends, doomed = {client}, asyncio.Event()
+        ends, must_lose_reply = {client}, asyncio.Event()
 
         async def pass_on(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
             eligible = False
@@ -47,13 +47,13 @@ class Proxy:
                 while data := await source.read(2**16):
                     if sink in self._silenced:
                         continue
-                    if sink is client and doomed.is_set():
+                    if sink is client and must_lose_reply.is_set():
                         break
                     if sink is not client and self.lose_reply_to:
                         eligible = eligible or self.lose_only_after in data
                         if eligible and self.lose_reply_to in data:
                             self.lose_reply_to = None
-                            doomed.set()
+                            must_lose_reply.set()
                     if self.delay_seconds:
                         await asyncio.sleep(self.delay_seconds)
                     sink.write(data)

@@ -50,18 +50,18 @@ class Stack:
         self.children: dict[str, Child] = {}
         self._options = options or Options()
         self._adjust = adjust
-        self._ending = AsyncExitStack()
-        self._announced: object = None
+        self._cleanup = AsyncExitStack()
+        self._last_status: object = None
         self._ready = False
 
     async def __aenter__(self) -> Self:
-        async with AsyncExitStack() as ending:
-            await self._start(ending)
-            self._ending = ending.pop_all()
+        async with AsyncExitStack() as cleanup:
+            await self._start(cleanup)
+            self._cleanup = cleanup.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._ending.aclose()
+        await self._cleanup.aclose()
 
     def bank(self, **options: Any) -> Bank:
         return Bank(home=self.home.path, **options)
@@ -117,22 +117,22 @@ class Stack:
         async with self.bank(timeout_seconds=60) as bank:
             await caught_up(bank, [name for name in SERVICES if name in self.plan.addresses])
 
-    async def _start(self, ending: AsyncExitStack) -> None:
+    async def _start(self, cleanup: AsyncExitStack) -> None:
         if (lock := self.home.lock()) is None:
             raise StackFailed(f"a stack is already running in {self.home.path}")
-        ending.enter_context(lock)
-        self._withdraw()
+        cleanup.enter_context(lock)
+        self._unpublish()
         # The reaper shares the lock, so the home stays taken until its last process is gone.
-        self._reaper = ending.enter_context(_spawn_reaper(lock.fileno()))
-        ending.callback(self.home.release_addresses)
+        self._reaper = cleanup.enter_context(_spawn_reaper(lock.fileno()))
+        cleanup.callback(self.home.release_addresses)
         self.plan = plan = await self._wire()
         for server in plan.servers.values():
-            ending.callback(server.close)
+            cleanup.callback(server.close)
         self.children = plan.infrastructure | plan.programs
 
-        ending.push_async_callback(_stop_all, plan.infrastructure.values())
-        ending.push_async_callback(_stop_all, plan.programs.values())
-        ending.callback(self._withdraw)
+        cleanup.push_async_callback(_stop_all, plan.infrastructure.values())
+        cleanup.push_async_callback(_stop_all, plan.programs.values())
+        cleanup.callback(self._unpublish)
         await asyncio.gather(*(server.initialize() for server in plan.servers.values()))
         await self._launch(plan.infrastructure.values())
         await asyncio.gather(*(store.provision() for store in plan.stores.values()))
@@ -142,15 +142,15 @@ class Stack:
         await self._launch(plan.programs.values())
 
         self._ready = True
-        self._announce()
-        ending.callback(asyncio.create_task(self._watch()).cancel)
+        self._write_status()
+        cleanup.callback(asyncio.create_task(self._watch()).cancel)
 
     async def _wire(self) -> Plan:
         settings = StackSettings.load()
         external = settings.postgres_url and settings.redis_url
         bin_dir = Path() if external else await stores_dir(settings)
-        had = self.home.read(DATABASES_FILE).get("accounts", {}).get("database_url", {})
-        databases = max(self._options.databases, len(had.get("owner_urls", ())))
+        last_ledger = self.home.read(DATABASES_FILE).get("accounts", {}).get("database_url", {})
+        databases = max(self._options.databases, len(last_ledger.get("owner_urls", ())))
         plan = Plan(self.home, replace(self._options, databases=databases), settings, bin_dir)
         for name in self._options.only or discovery.names_in(_WIRING):
             discovery.load(_WIRING, name).wire(plan)
@@ -162,7 +162,7 @@ class Stack:
     async def _launch(self, children: Iterable[Child]) -> None:
         for child in children:
             child.spawn()
-            self._announce()
+            self._write_status()
         for child in children:
             await child.ready()
 
@@ -177,12 +177,12 @@ class Stack:
                     with suppress(OSError):  # Such as a full disk. It is tried again.
                         child.spawn()
             with suppress(OSError):
-                self._announce()
+                self._write_status()
 
-    def _announce(self) -> None:
+    def _write_status(self) -> None:
         """Tell the reaper and `lastro status` which processes there are."""
         pids = {name: child.pid for name, child in self.children.items()}
-        if self._announced == (pids, self._ready):
+        if self._last_status == (pids, self._ready):
             return
         print(*filter(None, pids.values()), file=self._reaper.stdin, flush=True)
         processes = [
@@ -192,9 +192,10 @@ class Stack:
         self.home.write(
             STATUS_FILE, {"pid": os.getpid(), "ready": self._ready, "processes": processes}
         )
-        self._announced = pids, self._ready
+        self._last_status = pids, self._ready
 
     def _publish(self) -> None:
+        """Write the files by which clients and commands find this stack."""
         databases = self.home.read(DATABASES_FILE)
         for store in self.plan.stores.values():
             access = {"owner_urls": store.urls("owner"), "app_role": f"{store.name}_app"}
@@ -204,7 +205,7 @@ class Stack:
             (self.home.path / IDENTITY_LINK).symlink_to(self.plan.cli_tls_dir.absolute())
         self.home.write(ADDRESSES_FILE, self.plan.addresses)
 
-    def _withdraw(self) -> None:
+    def _unpublish(self) -> None:
         for name in (ADDRESSES_FILE, STATUS_FILE, IDENTITY_LINK):
             (self.home.path / name).unlink(missing_ok=True)
 

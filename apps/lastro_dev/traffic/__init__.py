@@ -1,0 +1,1 @@
+"""`lastro sandbox traffic`: invented customers who keep a local stack busy."""

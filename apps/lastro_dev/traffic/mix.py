@@ -14,7 +14,7 @@ from lastro.payments.states import CREDITED
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.payments.v1.resources_pb2 import RAIL_PIX, BankAccount
 from lastro.type.v1.party_pb2 import Party
-from lastro_dev.traffic.town import BUSINESS_TAX_ID, BUSINESSES, Customer
+from lastro_dev.traffic.customers import BUSINESS_TAX_ID, BUSINESSES, Customer
 from lastro_rails import spi
 from lastro_sandbox.boleto import control as boletos
 from lastro_sandbox.cards.control import CardControl, Sale
@@ -72,7 +72,7 @@ class Mix:
         await self._bank.payments.send_pix(
             account_id=customer.account_id,
             amount_cents=self._cents(60) if self._random.random() > 0.02 else _BEYOND_MEANS_CENTS,
-            bank_account=_address(payee),
+            bank_account=_bank_account(payee),
             description=self._random.choice(_REASONS),
             schedule_time=at,
         )
@@ -87,7 +87,7 @@ class Mix:
         await self._bank.payments.send_pix(
             account_id=customer.account_id,
             amount_cents=self._cents(25),
-            bank_account=_address(payee),
+            bank_account=_bank_account(payee),
             description="Minha parte",
         )
         return "pix_out"
@@ -133,6 +133,6 @@ class Mix:
         return 100 + round(100 * median_reais * self._random.lognormvariate(0, 0.8))
 
 
-def _address(party: spi.Party) -> BankAccount:
+def _bank_account(party: spi.Party) -> BankAccount:
     holder = Party(name=party.name, tax_id=party.tax_id)
     return BankAccount(ispb=party.ispb, branch=party.branch, number=party.number, holder=holder)

@@ -1,4 +1,4 @@
-"""The judge. It knows the contracts and the log's columns, and none of the services' code."""
+"""Checks each guarantee. It knows the contracts and the log's columns, and no service's code."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,14 +8,14 @@ from lastro.bank import Bank
 from lastro_dev.chaos.checker import (
     batches,
     books,
+    chains,
     commands,
-    logs,
     people,
     rails,
     reads,
     recoveries,
 )
-from lastro_dev.chaos.checker.evidence import Evidence
+from lastro_dev.chaos.checker.evidence import Evidence, read_open_breaks
 from lastro_dev.chaos.checker.violations import Violation
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ RULES = {
     "returns": rails.returns_never_exceed_their_original,
     "left-over": reads.nothing_is_left_over,
     "projection": reads.projections_equal_a_replay,
-    "chain": logs.every_log_is_gapless_and_chained,
+    "chain": chains.every_log_is_gapless_and_chained,
     "permission": people.only_those_with_the_right_use_an_account,
     "reader": people.customers_see_their_own_accounts_and_no_others,
     "operator": people.nobody_does_the_banks_acts_on_their_own_account,
@@ -48,7 +48,7 @@ def check(evidence: Evidence) -> list[Violation]:
     return [Violation(name, found) for name, rule in RULES.items() for found in rule(evidence)]
 
 
-async def ask_the_watchmen(bank: Bank, evidence: Evidence) -> list[Violation]:
+async def consult_audit_and_reconciler(bank: Bank, evidence: Evidence) -> list[Violation]:
     """Audit and the reconciler must agree that all is well: a false alarm is a fault too."""
     verified, problem = await asyncio.gather(
         _last(bank.audit.verify_logs(reason="chaos")), reconcile(bank)
@@ -56,8 +56,7 @@ async def ask_the_watchmen(bank: Bank, evidence: Evidence) -> list[Violation]:
     found = [Violation("audit", each.detail) for each in verified.verification.findings]
     if problem:
         found.append(Violation("reconciler", problem))
-    breaks = [each async for each in bank.reconciler.iter_breaks()]
-    false_alarms = recoveries.false_alarms(evidence, breaks)
+    false_alarms = recoveries.false_alarms(evidence, await read_open_breaks(bank))
     return found + [Violation("reconciler", each.summary) for each in false_alarms]
 
 

@@ -3,38 +3,38 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from lastro.accounts.v1.facts_pb2 import AccountOpened, Adjusted, HoldPlaced
 from lastro_dev.chaos.checker.evidence import Evidence
-from lastro_dev.chaos.checker.excuses import (
-    STAND_IN,
-    is_stand_in,
+from lastro_dev.chaos.checker.loss_effects import (
+    completed_posting_id,
     lines_to_book,
-    moved_by_halves,
     moved_by_lost_payments,
+    moved_by_partly_lost_postings,
 )
 
 
 def postings_sum_to_zero(evidence: Evidence) -> Iterator[str]:
     sums: Counter[str] = Counter()
     for row, _ in evidence.ledger:
-        sums[row.subject.removeprefix(STAND_IN) if is_stand_in(row) else row.posting_id] += (
-            row.amount_cents
-        )
+        sums[completed_posting_id(row)] += row.amount_cents
     yield from (f"posting {name} sums to {cents} cents" for name, cents in sums.items() if cents)
 
 
 def no_refusable_debit_passes_a_limit(evidence: Evidence) -> Iterator[str]:
     """What a rail has settled, and an approved adjustment, are posted whatever the balance."""
-    asked_by_client = {row.posting_id for row, _ in evidence.ledger if row.cause[0] != "@"}
+    asked_by_client = {
+        row.posting_id for row, _ in evidence.ledger if not row.cause.startswith("@")
+    }
     available: dict[str, int] = {}
     for row, fact in evidence.ledger:
-        if row.type == "AccountOpened":
+        if isinstance(fact, AccountOpened):
             available[row.key] = fact.limit_cents
         elif row.key in available:
             change = row.amount_cents - getattr(fact, "held_cents", 0)
             available[row.key] += change
-            refusable = row.type == "HoldPlaced" and bool(row.digest)
-            refusable = refusable or (row.posting_id in asked_by_client and row.type != "Adjusted")
-            if refusable and change < 0 and available[row.key] < 0:
+            is_new_hold = isinstance(fact, HoldPlaced) and bool(row.digest)
+            is_clients_debit = row.posting_id in asked_by_client and not isinstance(fact, Adjusted)
+            if (is_new_hold or is_clients_debit) and change < 0 and available[row.key] < 0:
                 yield f"{row.posting_id} took {row.key} {-available[row.key]} cents past its limit"
 
 
@@ -42,7 +42,7 @@ def balances_follow_from_the_history(evidence: Evidence) -> Iterator[str]:
     """From what clients asked and counterparties booked, so money in a wrong account shows."""
     expected = _moved_by_clients(evidence)
     expected.update(_moved_by_rails(evidence))
-    expected.update(moved_by_halves(evidence))
+    expected.update(moved_by_partly_lost_postings(evidence))
     posted: Counter[str] = Counter()
     for row, _ in evidence.ledger:
         posted[row.key] += row.amount_cents
@@ -61,8 +61,12 @@ def _moved_by_clients(evidence: Evidence) -> Counter[str]:
 
 
 def _moved_by_rails(evidence: Evidence) -> Counter[str]:
-    owners = {c.answer[0]: c.account_id for c in evidence.done("sandbox.pay_in", "sandbox.return")}
-    owners |= {c.answer[0].purchase_reference: c.account_id for c in evidence.done("sandbox.purch")}
+    owners = {
+        c.answer[0]: c.account_id for c in evidence.done("sandbox.pay_in", "sandbox.return_in")
+    }
+    owners |= {
+        c.answer[0].purchase_reference: c.account_id for c in evidence.done("sandbox.purchase")
+    }
     owners |= {c.answer.end_to_end_id: c.account_id for c in evidence.done("payments.send_pix")}
     owners |= {c.answer.return_id: c.account_id for c in evidence.done("payments.return_pix")}
     boletos = evidence.done("payments.pay_boleto")
@@ -79,8 +83,7 @@ def _moved_by_rails(evidence: Evidence) -> Counter[str]:
             moved[payment.account_id] += payment.signed_cents
     moved.update(moved_by_lost_payments(evidence))
     for book in evidence.statements:
-        for reference, cents in lines_to_book(
-            evidence, book
-        ):  # A card's line adds its trace number after a dash.
+        for reference, cents in lines_to_book(evidence, book):
+            # A card's line adds its trace number after a dash.
             moved[owners.get(reference.partition("-")[0], "")] += cents
     return moved

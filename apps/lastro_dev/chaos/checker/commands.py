@@ -6,13 +6,14 @@ from copy import copy
 from typing import Any
 
 from lastro.accounts.errors import NotYourAccount, PersonNotAllowed
+from lastro.accounts.posting_ids import posting_id
 from lastro.errors import Rejected, Transient
 from lastro_dev.chaos.checker.evidence import Evidence
 from lastro_dev.chaos.checker.logs import Row
 from lastro_dev.chaos.history import REQUEST_PREFIX, Call
 
-_SERVICES = ("accounts", "payments")
-_HIDING = (NotYourAccount, PersonNotAllowed)
+_SERVICES_WITH_COMMANDS = ("accounts", "payments")
+_ACCESS_DENIED = (NotYourAccount, PersonNotAllowed)
 """What the ledger, and payments, say in place of a stored refusal that they hide."""
 
 
@@ -24,12 +25,15 @@ def each_request_has_one_answer(evidence: Evidence) -> Iterator[str]:
         for error in call.errors:
             if not isinstance(error, Rejected | Transient):
                 yield f"{call.name} failed inside: {error.message}"
-        if not call.kind.startswith(_SERVICES):
+        if not call.kind.startswith(_SERVICES_WITH_COMMANDS):
             continue
         # A stored refusal is not shown again to a person who has since lost their permissions.
         refusals = call.refusals[:1]
-        refusals += [each for each in call.refusals[1:] if not isinstance(each, _HIDING)]
-        if len({*map(_content, call.answers), *(error.reason for error in refusals)}) > 1:
+        refusals += [each for each in call.refusals[1:] if not isinstance(each, _ACCESS_DENIED)]
+        if (
+            len({*map(_without_replay_flag, call.answers), *(error.reason for error in refusals)})
+            > 1
+        ):
             yield f"{call.name} got different answers: {call.answers} {refusals}"
         if sum(not answer.replayed for answer in call.answers) > 1:
             yield f"{call.name} was answered as new more than once"
@@ -44,13 +48,16 @@ def done_happened_once_and_refused_never(evidence: Evidence) -> Iterator[str]:
         if row.cause.startswith(REQUEST_PREFIX):
             effects[row.cause].append((row, row.amount_cents))
 
-    for call in evidence.done(*_SERVICES):
+    for call in evidence.done(*_SERVICES_WITH_COMMANDS):
         if not call.chose_its_id:
             continue  # The rule for batches finds its fact.
-        if len(found := effects.pop(call.request_id, [])) != 1:
+        found = effects.pop(call.request_id, [])
+        if len(found) != 1:
             yield f"{call.name} was acknowledged, and happened {len(found)} times"
-        elif not is_as_asked(call, *found[0]):
-            yield f"{call.name} asked for {call.cents} cents, and its fact is {found[0][0]}"
+            continue
+        ((row, cents),) = found
+        if not is_as_asked(call, row, cents):
+            yield f"{call.name} asked for {call.cents} cents, and its fact is {row}"
     for request_id in effects:
         yield f"{request_id} was never acknowledged, and happened"
 
@@ -64,14 +71,12 @@ def is_as_asked(call: Call, row: Row, cents: int) -> bool:
     answer = call.answer
     if call.cents is not None and call.account_id not in (row.key, row.counterparty):
         return False
-    return (
-        call.cents in (None, cents)
-        and getattr(answer, "posting_id", row.posting_id) == row.posting_id
-        and getattr(answer, "payment_id", row.key) == row.key
-    )
+    if hasattr(answer, "posting_id") and answer.posting_id != posting_id(row):
+        return False
+    return call.cents in (None, cents) and getattr(answer, "payment_id", row.key) == row.key
 
 
-def _content(answer: Any) -> bytes:
+def _without_replay_flag(answer: Any) -> bytes:
     answer = copy(answer)
     answer.replayed = False
     return bytes(answer.SerializeToString())

@@ -4,16 +4,19 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.v1.facts_pb2 import AccountOpened
 from lastro.accounts.v1.resources_pb2 import Entry, Hold
 from lastro.bank import Bank
 from lastro.cards.v1.resources_pb2 import Purchase
+from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.reconciler.v1.resources_pb2 import Break
-from lastro_dev.chaos.checker.facts import Payment, decode_ledger, decode_payments
-from lastro_dev.chaos.checker.logs import Log, Row, read_log
+from lastro_dev.chaos.checker.facts import DecodedLog, Payment, decode, decode_payments
+from lastro_dev.chaos.checker.logs import Log, read_log, without_id_suffix
 from lastro_dev.chaos.checker.loss import Loss
 from lastro_dev.chaos.checker.restores import Restore, lacking
 from lastro_dev.chaos.checker.rights import Rights
@@ -34,7 +37,7 @@ class Counterparties(NamedTuple):
     clearing: BoletoControl
 
 
-class Shown(NamedTuple):
+class AccountView(NamedTuple):
     """What the API says of one account, page by page."""
 
     balance: tuple[int, int, int]
@@ -48,7 +51,7 @@ class Shown(NamedTuple):
 class Evidence:
     calls: Sequence[Call]
     logs: Mapping[str, Log]
-    shown: Mapping[str, Shown]
+    shown: Mapping[str, AccountView]
     holds: list[Hold]
     statements: Mapping[str, list[tuple[str, int]]]
     """By the book that mirrors it: each reference, and the cents that the bank received."""
@@ -60,8 +63,12 @@ class Evidence:
     """The open ones."""
 
     @cached_property
-    def ledger(self) -> list[tuple[Row, Any]]:
-        return decode_ledger(self.logs["accounts"].rows)
+    def ledger(self) -> DecodedLog:
+        return decode(ACCOUNTS, self.logs["accounts"].rows)
+
+    @cached_property
+    def payments_log(self) -> DecodedLog:
+        return decode(PAYMENTS, self.logs["payments"].rows)
 
     @cached_property
     def rights(self) -> Rights:
@@ -78,21 +85,23 @@ class Evidence:
         return Loss(lost, self.breaks)
 
     def done(self, *kinds: str) -> list[Call]:
+        """The calls that were acknowledged, and whose kind starts with one of these."""
         return [call for call in self.calls if call.answers and call.kind.startswith(kinds)]
 
 
-async def gather(
+async def gather_evidence(
     calls: Sequence[Call],
     log_urls: Mapping[str, Sequence[str]],
     bank: Bank,
-    them: Counterparties,
+    outside: Counterparties,
     restore: Restore | None,
 ) -> Evidence:
     logs = {service: await read_log(urls) for service, urls in log_urls.items()}
-    accounts = [row.key for row in logs["accounts"].rows if row.type == "AccountOpened"]
-    shown = await asyncio.gather(*(_ask_about(bank, account) for account in accounts))
+    openings = ACCOUNTS.select(AccountOpened)
+    accounts = [row.key for row in logs["accounts"].rows if openings.includes(row)]
+    shown = await asyncio.gather(*(_view_account(bank, account) for account in accounts))
     statements = {
-        book: [(line.reference, line.amount_cents) for line in await them.spi.statement(name)]
+        book: [(line.reference, line.amount_cents) for line in await outside.spi.statement(name)]
         for book, name in _BOOKS.items()
     }
     return Evidence(
@@ -101,19 +110,26 @@ async def gather(
         dict(zip(accounts, shown, strict=True)),
         [hold async for hold in bank.accounts.iter_holds()],
         statements,
-        {operation.id: operation for operation in await them.spi.operations()},
-        (await them.spi.balance()).total_cents - OPENING_BALANCE_CENTS,
+        {operation.id: operation for operation in await outside.spi.operations()},
+        (await outside.spi.balance()).total_cents - OPENING_BALANCE_CENTS,
         restore,
-        [each async for each in bank.reconciler.iter_breaks()],
+        await read_open_breaks(bank),
     )
 
 
-async def _ask_about(bank: Bank, account: str) -> Shown:
+async def read_open_breaks(bank: Bank) -> list[Break]:
+    breaks = [each async for each in bank.reconciler.iter_breaks()]
+    for each in breaks:
+        each.reference = without_id_suffix(each.reference)
+    return breaks
+
+
+async def _view_account(bank: Bank, account: str) -> AccountView:
     balance = await bank.accounts.get_balance(account_id=account)
     entries = bank.accounts.iter_entries(account_id=account, page_size=_PAGE_SIZE)
     own = PaymentFilter(account_id=account)
     payments = bank.payments.iter_payments(filter=own, page_size=37)
-    return Shown(
+    return AccountView(
         (balance.posted_cents, balance.held_cents, balance.version),
         [entry async for entry in entries],
         [payment async for payment in payments],

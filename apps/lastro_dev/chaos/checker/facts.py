@@ -1,18 +1,23 @@
-"""From the rows of a log to the ledger's facts, and to payments."""
+"""From the rows of a log to its facts, and to payments."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from lastro.accounts.v1 import facts_pb2 as ledger_facts
-from lastro.facts.v1 import recovery_facts_pb2 as recovery_facts
+from lastro.facts.catalog import Catalog
+from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.facts_pb2 import PaymentTransitioned
 from lastro_dev.chaos.checker.logs import Row
 
+DecodedLog = list[tuple[Row, Any]]
+"""Each row with its message. The rules look for fields that many types have, such as `memo`."""
+
 
 @dataclass
 class Payment:
+    """Judged by what its facts say of it, so that a new state needs no new rule."""
+
     payment_id: str
     account_id: str
     cents: int
@@ -28,26 +33,28 @@ class Payment:
 
     @property
     def succeeded(self) -> bool:
-        """One that a restore lost under a precautionary block begins again as BLOCKED."""
-        return self.reached(pb.PAYMENT_STATE_SETTLED, pb.PAYMENT_STATE_BLOCKED)
+        return self.last.outcome == pb.OUTCOME_SUCCEEDED
 
-    def reached(self, *states: int) -> bool:
-        return any(each.state in states for each in self.transitions)
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether it has its outcome, and the ledger has nothing more to do for it."""
+        last = self.last
+        awaits_credit = last.direction == pb.DIRECTION_IN and last.state == pb.PAYMENT_STATE_SETTLED
+        return last.outcome != pb.OUTCOME_PENDING and not last.may_hold and not awaits_credit
+
+    def reached(self, state: int) -> bool:
+        return any(each.state == state for each in self.transitions)
 
 
-def decode_ledger(rows: Iterable[Row]) -> list[tuple[Row, Any]]:
-    def decode(row: Row) -> Any:
-        module = recovery_facts if row.is_recoverys else ledger_facts
-        return getattr(module, row.type).FromString(row.body)
-
-    return [(row, decode(row)) for row in rows]
+def decode(catalog: Catalog, rows: Iterable[Row]) -> DecodedLog:
+    return [(row, catalog.decode(row.type, row.body)) for row in rows]
 
 
 def decode_payments(rows: Iterable[Row]) -> list[Payment]:
-    found: dict[str, Payment] = {}
-    for row in rows:
-        if row.type == "PaymentTransitioned":
-            new = Payment(row.key, row.counterparty, row.amount_cents)
-            transition = PaymentTransitioned.FromString(row.body)
-            found.setdefault(row.key, new).transitions.append(transition)
-    return list(found.values())
+    payments: dict[str, Payment] = {}
+    for row, fact in decode(PAYMENTS, rows):
+        if isinstance(fact, PaymentTransitioned):
+            if row.key not in payments:
+                payments[row.key] = Payment(row.key, row.counterparty, row.amount_cents)
+            payments[row.key].transitions.append(fact)
+    return list(payments.values())

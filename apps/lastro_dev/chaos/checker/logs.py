@@ -1,27 +1,27 @@
-"""The logs as PostgreSQL holds them, read and verified by what docs/log.md says."""
+"""The logs as PostgreSQL holds them."""
 
-import struct
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 import asyncpg
 
-if TYPE_CHECKING:
-    from lastro_dev.chaos.checker.evidence import Evidence
+from lastro.accounts.posting_ids import without_suffix
 
 # Only shards that the database owns: a move leaves a copy behind for a while.
 _FACTS = """
-    SELECT facts.position, version, (extract(epoch FROM record_time) * 1e6)::bigint,
-           (extract(epoch FROM effective_time) * 1e6)::bigint, amount_cents, partition,
-           key, type, counterparty, subject, cause, caller, person, digest, trace, body, facts.hash
+    SELECT facts.position, version, record_time,
+           (extract(epoch FROM record_time) * 1e6)::bigint AS record_microseconds,
+           (extract(epoch FROM effective_time) * 1e6)::bigint AS effective_microseconds,
+           amount_cents, partition, key, type, counterparty, subject, cause, caller, person,
+           digest, trace, body, facts.hash
     FROM facts JOIN heads USING (partition) WHERE owned ORDER BY partition, facts.position"""
 
 
 class Row(NamedTuple):
     position: int
     version: int
+    record_time: datetime
     record_microseconds: int
     effective_microseconds: int
     amount_cents: int
@@ -45,12 +45,20 @@ class Row(NamedTuple):
         return bool(self.digest) and not self.cause.startswith("@")
 
     @property
-    def is_recoverys(self) -> bool:
+    def is_recovery_fact(self) -> bool:
         return self.key.startswith("recovery-")
 
     @property
+    def book(self) -> str:
+        """If its key is one of the bank's own accounts, such as `suspense-a`: less the shard."""
+        return self.key.rpartition("-")[0]
+
+    @property
     def posting_id(self) -> str:
-        return f"accounts/{self.partition}/{self.position}" if self.digest else self.cause[1:]
+        """Without any suffix: the id of its command's first fact, which is the others' cause."""
+        if self.digest:
+            return f"accounts/{self.partition}/{self.position}"
+        return self.cause.removeprefix("@")
 
 
 class Log(NamedTuple):
@@ -64,24 +72,13 @@ async def read_log(urls: Sequence[str]) -> Log:
     for url in urls:
         db = await asyncpg.connect(url)
         try:
-            rows += map(Row._make, await db.fetch(_FACTS))
+            rows += (Row(**record) for record in await db.fetch(_FACTS))
             parked_count += await db.fetchval("SELECT count(*) FROM parked")
         finally:
             await db.close()
     return Log(rows, parked_count)
 
 
-def every_log_is_gapless_and_chained(evidence: "Evidence") -> Iterator[str]:
-    for service, log in evidence.logs.items():
-        positions: Counter[int] = Counter()
-        last: dict[str, tuple[int, bytes]] = {}
-        for row in log.rows:
-            version, previous = last.get(row.key, (0, b""))
-            numbers = struct.pack(">qqqqqBB", *row[:5], len(row.digest), len(row.trace))
-            texts = "".join(f"{text}\0" for text in row[6:13]).encode()
-            content = numbers + texts + row.digest + row.trace + row.body
-            sealed = sha256(b"\0" + previous + content).digest()
-            expected = positions[row.partition] + 1, version + 1, sealed
-            if (row.position, row.version, row.hash) != expected:
-                yield f"{service}/{row.partition}/{row.position} does not follow what is before it"
-            positions[row.partition], last[row.key] = row.position, (row.version, row.hash)
+def without_id_suffix(reference: str) -> str:
+    """The checker knows a posting by its position. Any other kind of reference stays as it is."""
+    return without_suffix(reference) if reference.startswith("accounts/") else reference

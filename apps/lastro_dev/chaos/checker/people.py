@@ -10,11 +10,15 @@ from collections.abc import Iterator
 from google.protobuf.message import Message
 
 from lastro.accounts.errors import NotYourAccount, PersonNotAllowed
+from lastro.accounts.v1.facts_pb2 import HoldPlaced
 from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT, PERMISSION_MANAGE
+from lastro.cards.catalog import CARDS
 from lastro.cards.v1.facts_pb2 import AuthorizationApproved
 from lastro.errors import BanksOwnAct
+from lastro.payments.v1.facts_pb2 import PaymentTransitioned
 from lastro_dev.chaos.checker.evidence import Evidence
-from lastro_dev.chaos.checker.rights import ANY_PERMISSION, bare
+from lastro_dev.chaos.checker.facts import decode
+from lastro_dev.chaos.checker.rights import ANY_PERMISSION, canonical
 from lastro_dev.chaos.history import BANKS_OWN_ACTS, READ_PREFIX, Call
 
 _CPF = re.compile(r"(?<!\d)\d{3}\.?\d{3}\.?\d{3}-?\d{2}(?!\d)")
@@ -29,7 +33,7 @@ _NEEDS = {
 def only_those_with_the_right_use_an_account(evidence: Evidence) -> Iterator[str]:
     rights = evidence.rights
     holds = {
-        fact.reference: row.version for row, fact in evidence.ledger if row.type == "HoldPlaced"
+        fact.reference: row.version for row, fact in evidence.ledger if isinstance(fact, HoldPlaced)
     }
     yield from _purchases_without_the_right(evidence, holds)
     for call in evidence.calls:
@@ -67,7 +71,7 @@ def customers_see_their_own_accounts_and_no_others(evidence: Evidence) -> Iterat
 def nobody_does_the_banks_acts_on_their_own_account(evidence: Evidence) -> Iterator[str]:
     rights = evidence.rights
     proposers = {
-        call.answer.adjustment_id: bare(call.person)
+        call.answer.adjustment_id: canonical(call.person)
         for call in evidence.done("accounts.propose_adjustment")
     }
     for call in evidence.calls:
@@ -87,7 +91,7 @@ def nobody_does_the_banks_acts_on_their_own_account(evidence: Evidence) -> Itera
             person, call.account_id, ANY_PERMISSION, call.answer.version - 1
         ):
             yield f"{call.name} was done by a person with a permission"
-        if proposers.get(call.fields.get("adjustment_id")) == bare(person):
+        if proposers.get(call.fields.get("adjustment_id")) == canonical(person):
             yield f"{call.name} was approved by the person who proposed it"
 
 
@@ -96,15 +100,15 @@ def no_customer_gets_anothers_tax_id(evidence: Evidence) -> Iterator[str]:
     rights, everyone = evidence.rights, evidence.rights.everyone
 
     def shows_an_outsider(text: str, accounts: set[str]) -> bool:
-        named = everyone.intersection(map(bare, _CPF.findall(text)))
+        named = everyone.intersection(map(canonical, _CPF.findall(text)))
         return any(not any(rights.ever_had(each, one) for one in accounts) for each in named)
 
     for row, fact in evidence.ledger:
         if row.key in rights.holders and shows_an_outsider(f"{row.person} {fact}", {row.key}):
             yield f"version {row.version} of {row.key} has the tax id of someone else's people"
-    for row in evidence.logs["payments"].rows:
+    for row, fact in evidence.payments_log:
         account = row.counterparty
-        if row.type == "PaymentTransitioned" and shows_an_outsider(row.person, {account}):
+        if isinstance(fact, PaymentTransitioned) and shows_an_outsider(row.person, {account}):
             yield f"payment {row.key} of {account} is stamped with someone else's tax id"
     for call in evidence.done(READ_PREFIX):
         if shows_an_outsider(" ".join(map(str, call.answers)), _accounts_shown(call)):
@@ -116,7 +120,7 @@ def _was_denied(call: Call) -> bool:
 
 
 def _versions_written(call: Call, hold_versions: dict[str, int]) -> list[int]:
-    """That of the account at which the ledger let the call use it, if it did."""
+    """The account's version at which the ledger let the call use it, if it did."""
     if call.kind.startswith("accounts."):
         return [call.answer.version]
     is_paying = call.kind in ("payments.send_pix", "payments.return_pix", "payments.pay_boleto")
@@ -130,10 +134,10 @@ def _purchases_without_the_right(
 ) -> Iterator[str]:
     """Cards asks about the permission after the hold, so a grant that follows it may count."""
     purchases = {c.answer[0].purchase_reference: c for c in evidence.done("sandbox.purchase")}
-    for row in evidence.logs["cards"].rows:
-        if row.type != "AuthorizationApproved":
+    for row, fact in decode(CARDS, evidence.logs["cards"].rows):
+        if not isinstance(fact, AuthorizationApproved):
             continue
-        reference = AuthorizationApproved.FromString(row.body).rail_reference
+        reference = fact.rail_reference
         if not (call := purchases.get(reference.partition("-")[0])):
             continue
         if f"{row.key}/{reference}" in evidence.loss.holds:

@@ -3,23 +3,24 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from lastro.accounts.v1.facts_pb2 import HoldPlaced, HoldReleased
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_dev.chaos.checker.evidence import Evidence
-from lastro_dev.chaos.checker.excuses import (
+from lastro_dev.chaos.checker.facts import Payment
+from lastro_dev.chaos.checker.loss_effects import (
     booked_lines,
     lines_to_book,
     payments_lost_whole,
     unbooked_lines,
 )
-from lastro_dev.chaos.checker.facts import Payment
 from lastro_dev.chaos.checker.violations import differences
 from lastro_sandbox.pix.control import Operation
 
 
 def payments_end_as_at_the_counterparty(evidence: Evidence) -> Iterator[str]:
     settled = [
-        (operation.id, operation.amount_cents * (1 if operation.creditor_account else -1))
-        for operation in _settled_pix(evidence)
+        (each.id, each.amount_cents if each.creditor_account else -each.amount_cents)
+        for each in _settled_pix(evidence)
     ]
     ours = [
         (payment.last.rail_reference, payment.signed_cents)
@@ -44,7 +45,7 @@ def books_match_each_counterparty(evidence: Evidence) -> Iterator[str]:
 
 
 def sent_money_is_released_only_on_evidence(evidence: Evidence) -> Iterator[str]:
-    released = {fact.reference for row, fact in evidence.ledger if row.type == "HoldReleased"}
+    released = {fact.reference for row, fact in evidence.ledger if isinstance(fact, HoldReleased)}
     # The ledger may have acted on evidence whose fact was then lost.
     proved = {
         p.last.rail_reference for p in evidence.loss.payments if _is_known_to_fail(evidence, p)
@@ -55,8 +56,8 @@ def sent_money_is_released_only_on_evidence(evidence: Evidence) -> Iterator[str]
             yield f"the hold of {payment.last.rail_reference} was released with no evidence"
     # By the ledger and the SPI alone, since payments may have forgotten that it sent the order.
     paid = {each.id for each in _settled_pix(evidence) if not each.creditor_account}
-    for row, fact in evidence.ledger:
-        is_released = row.type == "HoldPlaced" and fact.reference in released
+    for _, fact in evidence.ledger:
+        is_released = isinstance(fact, HoldPlaced) and fact.reference in released
         if is_released and fact.memo.rail_reference in paid:
             yield f"the hold of {fact.memo.rail_reference} was released, and it settled"
 
@@ -64,8 +65,8 @@ def sent_money_is_released_only_on_evidence(evidence: Evidence) -> Iterator[str]
 def returns_never_exceed_their_original(evidence: Evidence) -> Iterator[str]:
     left: Counter[str] = Counter()
     for operation in _settled_pix(evidence):
-        is_return = operation.id != operation.end_to_end_id
-        left[operation.end_to_end_id] += operation.amount_cents * (-1 if is_return else 1)
+        is_return, cents = operation.id != operation.end_to_end_id, operation.amount_cents
+        left[operation.end_to_end_id] += -cents if is_return else cents
     for payment in payments_lost_whole(evidence):
         if not payment.last.original_payment_id:
             left[payment.payment_id] += payment.cents
@@ -80,8 +81,8 @@ def returns_never_exceed_their_original(evidence: Evidence) -> Iterator[str]:
 
 def _settled_pix(evidence: Evidence) -> list[Operation]:
     """Without the movements of liquidity, whose ids start with L."""
-    operations = evidence.operations.values()
-    return [each for each in operations if each.state == "settled" and each.end_to_end_id[0] != "L"]
+    settled = (each for each in evidence.operations.values() if each.state == "settled")
+    return [each for each in settled if not each.end_to_end_id.startswith("L")]
 
 
 def _is_known_to_fail(evidence: Evidence, payment: Payment) -> bool:

@@ -5,26 +5,21 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from lastro.cards.v1.resources_pb2 import PURCHASE_STATE_PENDING
-from lastro.payments.v1 import resources_pb2 as pb
+from lastro.payments import states
 from lastro.reconciler.v1.resources_pb2 import BREAK_KIND_ORPHAN_HOLD
 from lastro_dev.chaos.checker.evidence import Evidence
-from lastro_dev.chaos.checker.excuses import left_by_loss
 from lastro_dev.chaos.checker.facts import Payment
 from lastro_dev.chaos.checker.logs import Row
+from lastro_dev.chaos.checker.loss_effects import left_by_loss
 from lastro_dev.chaos.checker.violations import differences
 
-_FAILED = (pb.PAYMENT_STATE_REJECTED, pb.PAYMENT_STATE_CANCELLED)
-_RETURNED = (pb.PAYMENT_STATE_PARTIALLY_RETURNED, pb.PAYMENT_STATE_RETURNED)
-_AT_REST = {
-    pb.DIRECTION_OUT: (*_FAILED, *_RETURNED, pb.PAYMENT_STATE_SETTLED),
-    pb.DIRECTION_IN: (*_FAILED, *_RETURNED, pb.PAYMENT_STATE_CREDITED),
-}
+_EMPTY_AT_REST = ("in-transit", "suspense")
 
 
 def nothing_is_left_over(evidence: Evidence) -> Iterator[str]:
     for payment in evidence.payments:
-        if payment.last.state not in _AT_REST[payment.last.direction]:
-            yield f"{payment.last.rail_reference} is {pb.PaymentState.Name(payment.last.state)}"
+        if not payment.is_at_rest:
+            yield f"{payment.last.rail_reference} is {states.name_of(payment.last.state)}"
     for shown in evidence.shown.values():
         for purchase in shown.purchases:
             if purchase.held_cents or purchase.state == PURCHASE_STATE_PENDING:
@@ -34,9 +29,9 @@ def nothing_is_left_over(evidence: Evidence) -> Iterator[str]:
         held_cents = getattr(fact, "held_cents", 0)
         if held_cents and not evidence.loss.explains(fact.reference, BREAK_KIND_ORPHAN_HOLD):
             left[f"held under {fact.reference} of {row.key}"] += held_cents
-        if (book := row.key[:-2]) in ("in-transit", "suspense"):
-            left[f"left in the book {book}"] += row.amount_cents
-    for book in "in-transit", "suspense":
+        if row.book in _EMPTY_AT_REST:
+            left[f"left in the book {row.book}"] += row.amount_cents
+    for book in _EMPTY_AT_REST:
         left[f"left in the book {book}"] -= sum(left_by_loss(evidence, book).values())
     yield from (f"{cents} cents are {where}" for where, cents in left.items() if cents)
     for service, log in evidence.logs.items():

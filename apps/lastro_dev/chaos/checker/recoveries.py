@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from lastro.payments.v1.resources_pb2 import DIRECTION_OUT
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_dev.chaos.checker import excuses
+from lastro_dev.chaos.checker import loss_effects
 from lastro_dev.chaos.checker.evidence import Evidence
 from lastro_dev.chaos.checker.logs import Row
 from lastro_dev.chaos.checker.restores import READ_DATABASE
@@ -27,7 +27,7 @@ def nothing_is_written_over_what_a_store_had_seen(evidence: Evidence) -> Iterato
         for row in lost:
             name = f"{service}/{row.partition}/{row.position}"
             in_its_place = now.get((row.partition, row.position))
-            if row.hash in seen and not (in_its_place and in_its_place.is_recoverys):
+            if row.hash in seen and not (in_its_place and in_its_place.is_recovery_fact):
                 yield f"{name} was seen by a store, and its position is not set aside"
             elif service != "audit" and row.hash in restore.seen_by["audit"]:
                 yield f"{name} was in audit's copy, and was not put back"
@@ -37,15 +37,15 @@ def each_lost_posting_that_a_store_knew_is_in_a_break(evidence: Evidence) -> Ite
     """Unless it was made again. `statement` asks the same for what a counterparty knew."""
     if not (restore := evidence.restore):
         return
-    halves = excuses.kept_without_command(evidence)
+    halves = loss_effects.kept_without_command(evidence)
     half_kept = {leg.command_id for leg in halves if leg.row.key in evidence.shown}
     known = [
         row
-        for row, command, command_id in excuses.lost_legs(evidence)
+        for row, command, command_id in loss_effects.lost_legs(evidence)
         if (command_id in half_kept and row.posting_id == command_id)
-        or (command and not excuses.is_lost(evidence, command))
+        or (command and not loss_effects.is_lost(evidence, command))
     ]
-    known += [row for row in _gone(evidence) if row.hash in restore.seen_by[READ_DATABASE]]
+    known += [row for row in _lost_for_good(evidence) if row.hash in restore.seen_by[READ_DATABASE]]
     named = {
         (each.account_id, each.difference_cents, each.reference)
         for each in evidence.breaks
@@ -60,28 +60,28 @@ def no_request_is_paid_twice(evidence: Evidence) -> Iterator[str]:
     """Unless the first payment left no trace here, and a break names what the counterparty paid."""
     paid = {line for lines in evidence.statements.values() for line in lines}
     for book in evidence.statements:
-        paid -= set(excuses.unbooked_lines(evidence, book))
-    times = Counter(
-        payment_id
-        for payment_id, *line in {
-            (each.payment_id, each.last.rail_reference, each.signed_cents)
-            for each in (*evidence.payments, *evidence.loss.payments)
-            if each.last.direction == DIRECTION_OUT
-        }
-        if tuple(line) in paid
+        paid -= set(loss_effects.unbooked_lines(evidence, book))
+    # One payment id has two references if a request was sent again after its payment was lost.
+    orders = {
+        (each.payment_id, each.last.rail_reference, each.signed_cents)
+        for each in (*evidence.payments, *evidence.loss.payments)
+        if each.last.direction == DIRECTION_OUT
+    }
+    times_paid = Counter(
+        payment_id for payment_id, reference, cents in orders if (reference, cents) in paid
     )
-    yield from (
-        f"payment {name} was paid {count} times" for name, count in times.items() if count > 1
-    )
+    for payment_id, times in times_paid.items():
+        if times > 1:
+            yield f"payment {payment_id} was paid {times} times"
 
 
 def false_alarms(evidence: Evidence, breaks: Sequence[pb.Break]) -> list[pb.Break]:
     """Those that are not about a difference that the loss has left."""
-    unbooked = {rail: excuses.unbooked_lines(evidence, book) for rail, book in _BOOKS.items()}
-    legs = {(row.key, row.amount_cents, row.posting_id) for row in _gone(evidence)}
-    in_transit = excuses.left_by_loss(evidence, "in-transit")
-    in_suspense = excuses.left_by_loss(evidence, "suspense")
-    unrecognized = {each.rail_reference for each in excuses.unrecognized(evidence)}
+    unbooked = {rail: loss_effects.unbooked_lines(evidence, book) for rail, book in _BOOKS.items()}
+    legs = {(row.key, row.amount_cents, row.posting_id) for row in _lost_for_good(evidence)}
+    in_transit = loss_effects.left_by_loss(evidence, "in-transit")
+    in_suspense = loss_effects.left_by_loss(evidence, "suspense")
+    unrecognized = {each.rail_reference for each in loss_effects.unrecognized(evidence)}
     held = {hold.reference for hold in evidence.holds}
 
     def is_true(found: pb.Break) -> bool:
@@ -108,6 +108,8 @@ def false_alarms(evidence: Evidence, breaks: Sequence[pb.Break]) -> list[pb.Brea
     return [each for each in breaks if not is_true(each)]
 
 
-def _gone(evidence: Evidence) -> list[Row]:
+def _lost_for_good(evidence: Evidence) -> list[Row]:
     """The legs of postings that were lost, and not made again."""
-    return [leg.row for leg in excuses.lost_legs(evidence)] + excuses.lost_rail_legs(evidence)
+    return [leg.row for leg in loss_effects.lost_legs(evidence)] + loss_effects.lost_rail_legs(
+        evidence
+    )

@@ -34,9 +34,10 @@ async def read_contents(urls: Mapping[str, Sequence[str]]) -> Contents:
     facts = {service: (await read_log(each)).rows for service, each in logs.items()}
     refusals = set()
     for each in logs.values():
-        refusals |= await _read_column(each, "SELECT cause FROM refusals")
-    query = "SELECT hash FROM checkpoints"
-    checkpoints = {store: await _read_column(each, query) for store, each in urls.items()}
+        refusals |= await _read_column(each, "refusals", "cause")
+    checkpoints = {
+        store: await _read_column(each, "checkpoints", "hash") for store, each in urls.items()
+    }
     return Contents(facts, refusals, checkpoints)
 
 
@@ -62,12 +63,12 @@ def _up_to(rows: Sequence[Row], checkpoints: Collection[bytes]) -> list[Row]:
     return [row for row in rows if row.position <= reached.get(row.partition, 0)]
 
 
-async def _read_column(urls: Sequence[str], query: str) -> set[Any]:
+async def _read_column(urls: Sequence[str], table: str, column: str) -> set[Any]:
     values = set()
     for url in urls:
         db = await asyncpg.connect(url)
         try:
-            values |= {row[0] for row in await db.fetch(query)}
+            values |= {row[column] for row in await db.fetch(f"SELECT {column} FROM {table}")}
         finally:
             await db.close()
     return values

@@ -27,8 +27,8 @@ async def traffic(
 ) -> None:
     """Keep Pix, purchases and boletos flowing, some of them failing, to watch in the console."""
     from lastro_cli.progress import catch_up
+    from lastro_dev.traffic.customers import open_customers
     from lastro_dev.traffic.mix import Mix
-    from lastro_dev.traffic.town import settle_in
     from lastro_sandbox.boleto.control import BoletoControl
     from lastro_sandbox.cards.control import CardControl
     from lastro_sandbox.pix.control import PixControl
@@ -40,7 +40,7 @@ async def traffic(
         CardControl(url) as network,
         BoletoControl(url) as clearing,
     ):
-        customers = await settle_in(bank)
+        customers = await open_customers(bank)
         await catch_up(bank, "payments")
         mix = Mix(bank, (spi, network, clearing), customers, Random(seed))
         tell(f"The customers are ext:traffic-1 to ext:traffic-{len(customers)}. Ctrl-C stops them.")

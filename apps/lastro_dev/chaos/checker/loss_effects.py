@@ -1,4 +1,4 @@
-"""Exactly what a loss changes in the other rules' sums. Without one, each of these is nothing."""
+"""Exactly what lost facts change in the other rules' sums. With no loss, each result is empty."""
 
 import re
 from collections import Counter
@@ -9,9 +9,9 @@ from lastro.payments.v1.facts_pb2 import VerdictContradicted
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_dev.chaos.checker.evidence import Evidence
 from lastro_dev.chaos.checker.facts import Payment
-from lastro_dev.chaos.checker.logs import Row
+from lastro_dev.chaos.checker.logs import Row, without_id_suffix
 
-STAND_IN = "missing-leg:"
+_STAND_IN = "missing-leg:"
 _MISSING = (pb.BREAK_KIND_MISSING_HERE, pb.BREAK_KIND_OUTCOME)
 """The second is raised instead if the counterparty's verdict on it came too."""
 
@@ -27,16 +27,18 @@ class Leg(NamedTuple):
     command_id: str
 
 
-def is_stand_in(row: Row) -> bool:
-    """Whether it is suspense, in the place of a lost leg."""
-    return row.subject.startswith(STAND_IN)
+def completed_posting_id(row: Row) -> str:
+    """Its own posting or, if it is suspense in the place of a lost leg, the posting of that leg."""
+    if row.subject.startswith(_STAND_IN):
+        return without_id_suffix(row.subject.removeprefix(_STAND_IN))
+    return row.posting_id
 
 
 def booked_lines(evidence: Evidence, book: str) -> list[Line]:
     return [
         (fact.memo.rail_reference, -row.amount_cents)
         for row, fact in evidence.ledger
-        if row.amount_cents and row.key[:-2] == book
+        if row.amount_cents and row.book == book
     ]
 
 
@@ -58,8 +60,7 @@ def unbooked_lines(evidence: Evidence, book: str) -> list[Line]:
 
 def unrecognized(evidence: Evidence) -> list[VerdictContradicted]:
     """What counterparties said of payments that the bank had lost, and so did not know."""
-    rows = (row for row in evidence.logs["payments"].rows if row.type == "VerdictContradicted")
-    said = (VerdictContradicted.FromString(row.body) for row in rows)
+    said = (fact for _, fact in evidence.payments_log if isinstance(fact, VerdictContradicted))
     return [each for each in said if not each.state and evidence.loss.mentions(each.rail_reference)]
 
 
@@ -89,7 +90,7 @@ def moved_by_lost_payments(evidence: Evidence) -> Counter[str]:
     return moved
 
 
-def moved_by_halves(evidence: Evidence) -> Counter[str]:
+def moved_by_partly_lost_postings(evidence: Evidence) -> Counter[str]:
     """The kept legs of lost commands, less the lost legs of kept ones."""
     moved: Counter[str] = Counter()
     for leg in kept_without_command(evidence):
@@ -141,8 +142,9 @@ def left_by_loss(evidence: Evidence, book: str) -> dict[str, int]:
     first_facts = _first_facts(evidence.logs["accounts"].rows)
     left: Counter[str] = Counter()
     for row, fact in evidence.ledger:
-        if row.key[:-2] == book and row.amount_cents:
-            left[fact.memo.rail_reference or _command_id(row, first_facts)] += row.amount_cents
+        if row.book == book and row.amount_cents:
+            reference = without_id_suffix(fact.memo.rail_reference)
+            left[reference or _command_id(row, first_facts)] += row.amount_cents
     return {name: cents for name, cents in left.items() if cents and _is_named(evidence, name)}
 
 
@@ -156,21 +158,20 @@ def _legs(rows: Iterable[Row], history: Iterable[Row]) -> list[Leg]:
     for row in rows:
         command_id = _command_id(row, first_facts)
         command = first_facts.get(command_id)
-        if row.amount_cents and not (command and not command.was_requested):
+        is_reaction = command is not None and not command.was_requested
+        if row.amount_cents and not is_reaction:
             legs.append(Leg(row, command, command_id))
     return legs
 
 
 def _first_facts(rows: Iterable[Row]) -> dict[str, Row]:
     """By posting id. Where a position was used again, the later row of `rows` has it."""
-    return {row.posting_id: row for row in rows if row.digest and not row.is_recoverys}
+    return {row.posting_id: row for row in rows if row.digest and not row.is_recovery_fact}
 
 
 def _command_id(row: Row, first_facts: dict[str, Row]) -> str:
     """A transfer's delivery, or its way back, is caused by the posting that sent it."""
     first = first_facts.get(row.posting_id, row)
-    return (
-        first.cause[1:].partition("#")[0]
-        if first.cause.startswith("@accounts/")
-        else row.posting_id
-    )
+    if first.cause.startswith("@accounts/"):
+        return without_id_suffix(first.cause.removeprefix("@"))
+    return row.posting_id

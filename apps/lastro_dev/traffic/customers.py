@@ -29,7 +29,7 @@ class Customer:
     card: CardDetails
 
 
-async def settle_in(bank: Bank) -> list[Customer]:
+async def open_customers(bank: Bank) -> list[Customer]:
     """The same customers on every run, each with a card and some money."""
     names = (f"{first} {last}" for last in LAST_NAMES for first in FIRST_NAMES)
     return await asyncio.gather(*(_customer(bank, *each) for each in enumerate(names, 1)))
