@@ -161,3 +161,52 @@ tests:
       - eval_time: 12m
         expr: count by (context) (ALERTS{alertname="LastroLogLinesLost", alertstate="firing"})
         exp_samples: []
+
+  - name: a partition pages when no replica has it, and not while it is handed over
+    interval: 1m
+    input_series:
+      - series: lastro_partition_owned{context="cards", partition="3", instance="leaves"}
+        values: 1 1 stale
+      - series: lastro_partition_owned{context="cards", partition="3", instance="takes-over"}
+        values: 0 0 0 1x5
+      - series: lastro_partition_owned{context="payments", partition="3", instance="dies"}
+        values: 1 1 stale
+      - series: lastro_partition_owned{context="payments", partition="3", instance="stuck"}
+        values: 0x8
+      - series: lastro_partition_owned{context="payments", partition="4", instance="stuck"}
+        values: 1x8
+    promql_expr_test:
+      - eval_time: 2m
+        expr: count by (context) (ALERTS{alertname="LastroPartitionUnowned", alertstate="firing"})
+        exp_samples: []
+      - eval_time: 3m
+        expr: count by (context) (ALERTS{alertname="LastroPartitionUnowned", alertstate="firing"})
+        exp_samples: [{labels: '{context="payments"}', value: 1}]
+
+  - name: ownership that flaps alerts, and a rollout does not
+    interval: 1m
+    input_series:
+      - series: lastro_partition_owned{context="cards", partition="3"}
+        values: 1 0 1 0 1 0 1 0 1 0 1 0 1
+      - series: lastro_partition_owned{context="payments", partition="3"}
+        values: 1 0 0 1 1 1 0 0 1 1 1 1 1
+    promql_expr_test:
+      - eval_time: 12m
+        expr: count by (context) (ALERTS{alertname="LastroOwnershipUnstable", alertstate="firing"})
+        exp_samples: [{labels: '{context="cards"}', value: 1}]
+
+  - name: each replica's parked facts are added up, and the replica furthest behind gives the lag
+    interval: 1m
+    input_series:
+      - series: lastro_parked_facts{context="accounts", consumer="cards", instance="one"}
+        values: 2x3
+      - series: lastro_parked_facts{context="accounts", consumer="cards", instance="two"}
+        values: 3x3
+      - series: lastro_consumer_lag_seconds{context="accounts", consumer="cards", instance="one"}
+        values: 1x3
+      - series: lastro_consumer_lag_seconds{context="accounts", consumer="cards", instance="two"}
+        values: 9x3
+    promql_expr_test:
+      - eval_time: 2m
+        expr: sum by (series) (lastro:first_line)
+        exp_samples: [{labels: '{series="parked_facts"}', value: 5}, {labels: '{series="lag_seconds"}', value: 9}]

@@ -1,4 +1,5 @@
-# Series that alerts and dashboards share. Replicas repeat each other's gauges, hence `max`.
+# Series that alerts and dashboards share. A count that each replica gives for its own partitions is
+# added up. A gauge of the whole bank may come from one replica or from all, and so takes `max`.
 groups:
   - name: lastro-first-line
     rules:
@@ -18,17 +19,17 @@ groups:
               rate(lastro_version_conflicts_total[5m]) + rate(lastro_commands_total[5m])) > 0)
       - record: lastro:first_line
         labels: {series: parked_facts}
-        expr: max by (context, consumer) (lastro_parked_facts)
+        expr: sum by (context, consumer) (lastro_parked_facts)
 
   - name: lastro-availability
     rules:
-      # Services poll each other's FactsService, which would dilute what callers see.
+      # What services and replicas ask of each other would dilute what callers see.
       - record: lastro:requests:rate5m
-        expr: sum by (context) (rate(lastro_rpc_requests_total{method!~"FactsService/.*"}[5m]))
+        expr: sum by (context) (rate(lastro_rpc_requests_total{method!~"(Facts|Peers)Service/.*"}[5m]))
       - record: lastro:faults:rate5m
         expr: |
           sum by (context) (rate(lastro_rpc_requests_total{
-            method!~"FactsService/.*", code=~"CANCELLED|INTERNAL|RESOURCE_EXHAUSTED|UNAVAILABLE"}[5m]))
+            method!~"(Facts|Peers)Service/.*", code=~"CANCELLED|INTERNAL|RESOURCE_EXHAUSTED|UNAVAILABLE"}[5m]))
           or 0 * lastro:requests:rate5m
 
   - name: lastro-money

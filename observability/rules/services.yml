@@ -69,6 +69,23 @@ groups:
           summary: "No replica of {{ $labels.context }} is being scraped"
           runbook: docs/runbook.md#service-down
 
+      # A handover takes a second or two, and the loss of a replica at most ten.
+      - alert: LastroPartitionUnowned
+        expr: count by (context) (max by (context, partition) (lastro_partition_owned) == 0)
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $value }} partitions of {{ $labels.context }} have no owner"
+          runbook: docs/runbook.md#partition-without-an-owner
+
+      # Of one replica and one partition, so that a rollout, with its new replicas, does not count.
+      - alert: LastroOwnershipUnstable
+        expr: max by (context) (changes(lastro_partition_owned[15m])) > 10
+        labels: {severity: ticket}
+        annotations:
+          summary: "A replica of {{ $labels.context }} keeps losing and regaining a partition"
+          runbook: docs/runbook.md#partition-without-an-owner
+
       - alert: LastroLogLinesLost
         expr: sum by (context) (increase(lastro_log_lines_lost_total[5m])) > 0
         labels: {severity: ticket}

@@ -89,6 +89,8 @@ class Node:
         for each in container.get("env", []):
             if ref := each.get("valueFrom", {}).get("secretKeyRef"):
                 env[each["name"]] = self._data("Secret", workload, ref["name"])[ref["key"]]
+            elif each.get("valueFrom") == {"fieldRef": {"fieldPath": "status.podIP"}}:
+                env[each["name"]] = "0.0.0.0"  # With a port, it resolves to this pod.
             else:
                 env[each["name"]] = re.sub(r"\$\((\w+)\)", lambda m: env[m[1]], each["value"])
         for name, value in list(env.items()):

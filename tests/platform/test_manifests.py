@@ -12,6 +12,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from redis.asyncio import Redis
 
 from lastro.bank import Bank
+from lastro.ids import PARTITIONS
 from lastro.payments.v1.resources_pb2 import OUTCOME_SUCCEEDED
 from lastro.services import SERVICES
 from lastro_cli.progress import caught_up
@@ -76,6 +77,8 @@ async def test_each_service_runs_with_the_arguments_and_settings_of_its_manifest
                 assert await balance(bank, account_id) == (300, 0)
 
             await eventually(settled)
+            owners = (await bank.accounts.list_partition_owners()).owners
+            assert {owner.address for owner in owners} == {addresses["accounts"]}
         async with Redis.from_url(pods["accounts"].env["LASTRO_REDIS_URL"], protocol=2) as redis:
             assert await redis.xread({f"lastro:payments:{n}": "0-0" for n in range(16)})
 
@@ -107,6 +110,26 @@ def test_production_gives_each_context_all_its_parts(overlays, service):
         )
 
     assert variables(production) == variables(dev)
+
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_a_services_replicas_can_reach_each_other_up_to_one_for_each_partition(overlays, service):
+    production = overlays["production"]
+    pod = named(production, "Deployment")[service]["spec"]["template"]
+    (container,) = pod["spec"]["containers"]
+    variables = {each["name"]: each for each in container["env"]}
+    ingress = named(production, "NetworkPolicy")[f"{service}-common"]["spec"]["ingress"]
+    (from_replicas,) = (rule for rule in ingress if "podSelector" in rule["from"][0])
+    admitted = from_replicas["from"][0]["podSelector"]["matchLabels"]
+    autoscaler = named(production, "HorizontalPodAutoscaler")[service]["spec"]
+
+    assert admitted["app.kubernetes.io/name"] == service
+    assert admitted.items() <= pod["metadata"]["labels"].items()
+    (port,) = (each["port"] for each in from_replicas["ports"])
+    assert variables["LASTRO_ADVERTISE_ADDRESS"]["value"] == f"$(POD_IP):{port}"
+    # Kubernetes expands only the variables that come earlier in the list.
+    assert list(variables).index("POD_IP") < list(variables).index("LASTRO_ADVERTISE_ADDRESS")
+    assert autoscaler["maxReplicas"] == PARTITIONS
 
 
 @pytest.mark.parametrize("overlay", ["dev", "production"])

@@ -6,10 +6,17 @@ from collections import Counter
 import pytest
 
 from lastro.bank import Bank
+from lastro.payments import states
+from lastro_dev.bench.rig import BenchOptions, Rig
+from lastro_dev.bench.traffic import NO_TOKEN_BUCKET, open_traffic
+from lastro_dev.chaos.checker.facts import decode_payments
+from lastro_dev.chaos.checker.logs import read_log
 from lastro_dev.drill.load import Load
 from lastro_dev.stack.authority import Authority
 from tests.platform.servers import serving
 from tests.support import balance, eventually
+
+CALLERS = 3
 
 
 class HeadlessService(asyncio.DatagramProtocol):
@@ -58,7 +65,7 @@ async def test_a_replica_added_under_load_gets_traffic(tmp_path):
 
 
 @pytest.mark.slow
-async def test_a_rolling_restart_under_load_fails_no_call(own_stack):
+async def test_a_rolling_restart_of_the_ledger_under_tls_fails_no_call(own_stack):
     async with (
         own_stack(only=["accounts"], replicas=2, tls=True) as stack,
         stack.bank(timeout_seconds=60) as bank,
@@ -74,3 +81,43 @@ async def test_a_rolling_restart_under_load_fails_no_call(own_stack):
             assert await balance(bank, account_id) == (cents, 0)
         for name in ("accounts", "accounts-2"):
             assert '"stopped"' in stack.home.log_file(name).read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+async def test_a_rolling_restart_of_every_service_fails_no_call_and_lets_no_pix_time_out(own_stack):
+    """With the schemes' real time limits, and the client's default deadline."""
+    async with (
+        own_stack(replicas=2, fast=False, env=NO_TOKEN_BUCKET) as stack,
+        stack.bank(caller="tests") as bank,
+    ):
+        await stack.balanced()
+        rounds, has_rolled = Counter(), asyncio.Event()
+
+        async def keep_paying(caller):
+            while not has_rolled.is_set():
+                await traffic.round(20)  # Raises if a call fails or a purchase is declined.
+                rounds[caller] += 1
+
+        async def until_each_caller_finishes_a_round():
+            before = rounds.copy()
+            await eventually(lambda: len(rounds - before) == CALLERS)
+
+        # On leaving, it verifies every balance.
+        async with open_traffic(Rig(stack, bank, BenchOptions(seconds=0, size=200))) as traffic:
+            async with asyncio.TaskGroup() as callers:
+                for caller in range(CALLERS):
+                    callers.create_task(keep_paying(caller))
+                for replica in stack.plan.replicas_of():
+                    await stack.stop(replica)
+                    assert '"stopped"' in stack.home.log_file(replica).read_text()
+                    await until_each_caller_finishes_a_round()
+                    await stack.start(replica)
+                    await stack.balanced()
+                has_rolled.set()
+            await traffic.drain()
+
+        payments = decode_payments((await read_log(stack.plan.stores["payments"].urls())).rows)
+        assert len(payments) == traffic.payment_count
+        assert [each.payment_id for each in payments if not each.succeeded] == []
+        assert [each.payment_id for each in payments if each.reached(states.INDETERMINATE)] == []

@@ -10,6 +10,7 @@ from validate_docbr import CPF
 
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.bank import Bank
+from lastro.type.v1.item_context_pb2 import ItemContext
 from lastro.type.v1.party_pb2 import Party
 from lastro_cli.output import tell
 from lastro_dev.bench.rig import Rig, verify
@@ -79,7 +80,8 @@ class Customers:
 
     async def transfer_batch(self, to_id: str = "") -> None:
         requests = self.transfers(BATCH_SIZE, to_id)
-        answer = await self._rig.bank.accounts.batch_transfer(requests=requests)
+        contexts = [ItemContext(person=self.holders[each.account_id]) for each in requests]
+        answer = await self._rig.bank.accounts.batch_transfer(requests=requests, contexts=contexts)
         succeeded(answer.results)
 
     async def verify_balances(self) -> None:

@@ -107,6 +107,7 @@ async def open_rig(options: BenchOptions, env: Mapping[str, str]) -> AsyncIterat
             Stack(Path(folder), Options(replicas=replicas, disposable=True, env=env)) as stack,
             stack.bank(caller="bench", timeout_seconds=120) as bank,
         ):
+            await stack.balanced()
             yield Rig(stack, bank, options)
 
 

@@ -10,7 +10,6 @@ from random import Random
 from typing import Any, NamedTuple
 
 import asyncpg
-from lastro_runtime.scheduling.retry import attempts
 from redis import RedisError
 from redis.asyncio import Redis
 
@@ -21,6 +20,7 @@ from lastro_dev.chaos.disaster import DATABASES, Disaster, service_of
 from lastro_dev.chaos.world import World
 from lastro_runtime.db.admin import connect_all
 from lastro_runtime.eventstore.shard_moves import move_shard, read_placements
+from lastro_runtime.scheduling.retry import attempts
 from lastro_sandbox.boleto.control import Outage
 from lastro_sandbox.pix.control import Faults
 

@@ -45,7 +45,7 @@ class World:
     outside: Counterparties
 
     def advance(self, by: timedelta) -> None:
-        """The SPI's clock first and the reconciler's last, so that nothing comes from the future."""
+        """The SPI's clock first and the reconciler's last, so that none hears from the future."""
         self.stack.advance(by, "sandbox")
         for service in *(name for name in SERVICES if name != "reconciler"), "reconciler":
             self.stack.advance(by, *self.stack.plan.replicas_of(service))

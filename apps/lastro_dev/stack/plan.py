@@ -37,7 +37,8 @@ class Plan:
         """By name, without the prefix: `accounts`, `accounts_read`."""
         self.infrastructure: dict[str, Child] = {}
         self.programs: dict[str, Child] = {}
-        self._replicas: dict[str, list[str]] = {}
+        self.replicas: dict[str, list[str]] = {}
+        """The names of each service's processes."""
         self.addresses: dict[str, str] = {}
         """What clients can look up. A service's covers all its replicas."""
         self.after_migrations: list[Callable[[], Awaitable[None]]] = []
@@ -60,7 +61,7 @@ class Plan:
         if self.options.tls:
             shared["LASTRO_POLICY_FILE"] = str(self.policy_file)
         replicas = [name, *(f"{name}-{n}" for n in range(2, self.options.replicas + 1))]
-        self._replicas[name] = replicas
+        self.replicas[name] = replicas
         for replica in replicas:
             own = env(replica) if callable(env) else env or {}
             self.program(replica, {**shared, **own}, module=f"lastro_{name}")
@@ -69,7 +70,7 @@ class Plan:
 
     def replicas_of(self, *services: str) -> list[str]:
         """The names of the processes of these services or, by default, of every service."""
-        return [name for service in services or self._replicas for name in self._replicas[service]]
+        return [name for service in services or self.replicas for name in self.replicas[service]]
 
     def databases(self, name: str, log_databases: int = 1) -> dict[str, str]:
         """One for each of the `SCHEMAS` in `lastro_<name>.settings`. Returns their variables."""

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from time import monotonic
 from typing import Any, Self
 
 import aiohttp
@@ -23,10 +24,11 @@ from lastro_cli import discovery
 from lastro_cli.progress import caught_up
 from lastro_cli.stack_folder import DATABASES_FILE
 from lastro_dev.stack import reaper
-from lastro_dev.stack.child import Child, StackFailed
+from lastro_dev.stack.child import START_SECONDS, Child, StackFailed
 from lastro_dev.stack.home import STATUS_FILE, Home
 from lastro_dev.stack.jaeger import add_jaeger
 from lastro_dev.stack.options import Options, StackSettings
+from lastro_dev.stack.ownership import ask_partitions, is_balanced
 from lastro_dev.stack.plan import Plan
 from lastro_dev.stack.programs import stores_dir
 from lastro_runtime.clock import Clock, shift_clock
@@ -117,6 +119,22 @@ class Stack:
         async with self.bank(timeout_seconds=60) as bank:
             await caught_up(bank, [name for name in SERVICES if name in self.plan.addresses])
 
+    async def balanced(self) -> None:
+        """Returns when the running replicas of each service have shared out its partitions."""
+        for service, names in self.plan.replicas.items():
+            addresses = [self.children[name].address for name in names if self.children[name].pid]
+            database_count = len(self.plan.stores[service].server_urls)
+            deadline = monotonic() + START_SECONDS
+            while addresses:
+                shares = [await ask_partitions(self.home.path, service, each) for each in addresses]
+                if is_balanced(shares, database_count):
+                    break
+                if monotonic() > deadline:
+                    raise StackFailed(
+                        f"the replicas of {service} are left with partitions {shares}"
+                    )
+                await asyncio.sleep(_WATCH_SECONDS)
+
     async def _start(self, cleanup: AsyncExitStack) -> None:
         if (lock := self.home.lock()) is None:
             raise StackFailed(f"a stack is already running in {self.home.path}")
@@ -185,8 +203,16 @@ class Stack:
         if self._last_status == (pids, self._ready):
             return
         print(*filter(None, pids.values()), file=self._reaper.stdin, flush=True)
+        services = {
+            name: service for service, names in self.plan.replicas.items() for name in names
+        }
         processes = [
-            {"name": name, "pid": pids[name] or 0, "address": child.address}
+            {
+                "name": name,
+                "service": services.get(name, ""),
+                "pid": pids[name] or 0,
+                "address": child.address,
+            }
             for name, child in self.children.items()
         ]
         self.home.write(

@@ -15,5 +15,5 @@ spec:
         - namespaceSelector: {matchLabels: {app.kubernetes.io/part-of: lastro}}
           podSelector:
             matchExpressions:
-              - {key: app.kubernetes.io/name, operator: In, values: [accounts, payments, cards, reconciler, audit, console]}
+              - {key: app.kubernetes.io/name, operator: In, values: [payments, cards, reconciler, audit, console]}
       ports: [{port: 50051}]

@@ -18,7 +18,8 @@ spec:
     synchronous: {method: any, number: 1, dataDurability: required, failoverQuorum: true}
     parameters:
       shared_buffers: 2GB
-      max_connections: "300"
+      # Up to 25 for each of 16 replicas and of the two more in a rollout, and 50 for people and jobs.
+      max_connections: "500"
       max_wal_size: 8GB
       max_slot_wal_keep_size: 64GB # A standby or subscriber that stops must not fill the disk.
       archive_timeout: 1min

@@ -15,7 +15,8 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
     spec:
       serviceAccountName: context
-      terminationGracePeriodSeconds: 40
+      # For the preStop sleep, then for handing its partitions over, then for the calls in flight.
+      terminationGracePeriodSeconds: 60
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: topology.kubernetes.io/zone
@@ -43,6 +44,10 @@ spec:
             - name: LASTRO_REDIS_URL
               value: rediss://$(CONTEXT):$(REDIS_PASSWORD)@valkey.lastro.svc:6379?ssl_ca_certs=/etc/lastro/tls/ca.crt
             - {name: LASTRO_LISTEN, value: "0.0.0.0:50051"}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            # Where other replicas and clients reach it. Lastro puts an IPv6 address in brackets.
+            - {name: LASTRO_ADVERTISE_ADDRESS, value: "$(POD_IP):50051"}
             - {name: LASTRO_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: LASTRO_METRICS_LISTEN, value: "0.0.0.0:9464"}
             - {name: LASTRO_TLS_DIR, value: /etc/lastro/tls}

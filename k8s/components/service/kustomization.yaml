@@ -53,4 +53,6 @@ replacements:
         fieldPaths: [spec.commonName, spec.dnsNames.0, spec.secretName]
         options: {delimiter: "-"}
       - select: {kind: NetworkPolicy, labelSelector: app.kubernetes.io/component=service}
-        fieldPaths: ["spec.podSelector.matchLabels.[app.kubernetes.io/name]"]
+        fieldPaths:
+          - spec.podSelector.matchLabels.[app.kubernetes.io/name]
+          - spec.ingress.2.from.0.podSelector.matchLabels.[app.kubernetes.io/name]

@@ -15,6 +15,11 @@ spec:
     - from:
         - namespaceSelector: {matchLabels: {lastro/monitoring: "true"}}
       ports: [{port: 9464}]
+    # Its own replicas, which pass commands on to each partition's owner.
+    - from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: context, app.kubernetes.io/component: service}
+      ports: [{port: 50051}]
   egress:
     - to:
         - namespaceSelector: {matchLabels: {app.kubernetes.io/part-of: lastro}}

@@ -1,4 +1,4 @@
-# Headless, so that a client learns every replica's address and spreads its calls over them.
+# Headless, so that a client learns every replica's address and can call each partition's owner.
 apiVersion: v1
 kind: Service
 metadata:
@@ -17,10 +17,21 @@ metadata:
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: context}
   minReplicas: 2
-  maxReplicas: 6
+  maxReplicas: 16 # One for each partition. A further replica would own none.
+  # A replica works only on its own partitions, so a new one takes CPU off the others. Consumer lag
+  # would be a worse signal: it also grows when a database or another service is the limit.
   metrics:
+    # 16 partitions seldom divide evenly, so the busiest replica may do nearly twice the average.
     - type: Resource
-      resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}
+      resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}
+  # Each change moves partitions, whose new owners start with empty caches.
+  behavior:
+    scaleUp:
+      stabilizationWindowSeconds: 30
+      policies: [{type: Percent, value: 100, periodSeconds: 60}]
+    scaleDown:
+      stabilizationWindowSeconds: 600
+      policies: [{type: Pods, value: 1, periodSeconds: 120}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
