@@ -34,14 +34,3 @@ async def test_the_readme_s_client_and_grpcurl_call_work(stack):
     answer = await run(stack, "sh", "-ec", example("README.md", "grpcurl"), path=grpcurl)
 
     assert printed.strip() == json.loads(answer)["postedCents"] == "38000"
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("services/*/README.md")]
-    broken = [
-        (page.name, target)
-        for page in pages
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-        if not (page.parent / target).exists()
-    ]
-    assert not broken

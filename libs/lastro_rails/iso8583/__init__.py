@@ -1,4 +1,4 @@
-"""ISO 8583:1987 between a card network and an issuer. docs/cards.md has the field profile."""
+"""ISO 8583:1987 between a card network and an issuer. docs/card-network.md lists the fields."""
 
 from lastro_rails.iso8583.elements import DataElements
 from lastro_rails.iso8583.framing import MAX_FRAME_BYTES, FrameWriter, frame, read_frames
