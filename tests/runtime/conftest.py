@@ -36,10 +36,10 @@ async def replica(ledger):
     """Starts a replica on a log. Each log has a Redis database of its own."""
     started = []
 
-    async def start(log, *, url=None, index=None):
+    async def start(log, *, url=None, index=None, address=""):
         number = 1 + int(log.name.rpartition("_")[2]) % 15
         started.append(Replica(url or log.urls("app")[0], f"{ledger.plan.redis_url}/{number}"))
-        return await started[-1].open(index)
+        return await started[-1].open(index, address)
 
     yield start
     for each in reversed(started):

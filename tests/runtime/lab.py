@@ -35,9 +35,9 @@ class Replica:
             "lab", ServiceSettings(database_url=database_url, redis_url=redis_url)
         )
 
-    async def open(self, index=None):
+    async def open(self, index=None, address=""):
         self.store = await self.service.open_store(PURSES, SCHEMA, index)
-        await self.service.take_partitions(f"127.0.0.{next(_serial) % 250 + 2}:0")
+        await self.service.take_partitions(address or f"127.0.0.{next(_serial) % 250 + 2}:0")
         return self
 
     async def cents(self, key):

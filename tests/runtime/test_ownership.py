@@ -172,3 +172,14 @@ async def test_a_cache_follows_another_replicas_writes_without_loading_anew(
     await first.store.submit(add("k-1", -12, "c"))
 
     assert await first.cents("k-1") == 0
+
+
+@pytest.mark.parametrize(
+    ("advertised", "found"), [("0.0.0.0:7", "127.0.0.1:7"), ("::1:7", "[::1]:7")]
+)
+async def test_a_replica_is_found_at_an_address_that_can_be_dialled(
+    log, replica, advertised, found
+):
+    ownership = (await replica(log, address=advertised)).service.ownership
+
+    await eventually(lambda: ownership.address == found)

@@ -14,7 +14,13 @@ from lastro.client.connection import Caller, Metadata
 from lastro.client.direct import DirectRoutes
 from lastro.client.merging import Merger
 from lastro.client.retries import Retries
-from lastro.client.routing import is_batch, is_command, moves_between_accounts, partition_of_request
+from lastro.client.routing import (
+    is_batch,
+    is_command,
+    lowest_partition,
+    moves_between_accounts,
+    partition_of_request,
+)
 from lastro.client.splitting import call_in_shares, is_well_formed
 from lastro.errors import LastroError, OutcomeUnknown
 from lastro.facts.v1 import facts_pb2 as pb
@@ -60,13 +66,12 @@ class Router:
         async def send(owner: str | None, share: Any, _: Sequence[int]) -> Any:
             return await self._send(owner, method, share, metadata, retries)
 
-        items = batch.requests
         if not is_well_formed(batch):  # Whole, so that the service can say what is wrong.
             return await send(None, batch, ())
+        partitions = map(partition_of_request, batch.requests)
         if moves_between_accounts(method):
-            return await send(self._owners.get(partition_of_request(items[0])), batch, ())
-        owners = [self._owners.get(partition_of_request(item)) for item in items]
-        return await call_in_shares(method, batch, owners, send)
+            return await send(self._owners.get(lowest_partition(partitions)), batch, ())
+        return await call_in_shares(method, batch, list(map(self._owners.get, partitions)), send)
 
     async def _send(
         self,

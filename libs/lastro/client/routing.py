@@ -1,6 +1,6 @@
 """Which partition a request is for. The client and the servers route by the same rules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -53,6 +53,15 @@ def moves_between_accounts(method: MethodDescriptor) -> bool:
     """One item of such a batch may spend what an earlier one brought, so they stay together."""
     fields = item_type(method).fields_by_name
     return any(name in fields for name in ("to_account_id", "legs", "posting_id"))
+
+
+def lowest_partition(partitions: Iterable[int | None]) -> int | None:
+    """Whose owner gets a batch that stays together.
+
+    Such batches would queue on that partition's lock anyway. In one replica they share commits and
+    a cache, while in several each would have to read what the others wrote.
+    """
+    return min((each for each in partitions if each is not None), default=None)
 
 
 @cache

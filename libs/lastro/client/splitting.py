@@ -59,7 +59,7 @@ def part_of(batch: Any, indexes: Sequence[int]) -> Any:
     """A batch of only these items, with the options of the whole."""
     part = type(batch)()
     for field, value in batch.ListFields():
-        if field.is_repeated:  # The items, and their contexts.
+        if field.name in ("requests", "contexts"):
             getattr(part, field.name).extend(value[index] for index in indexes)
         else:
             setattr(part, field.name, value)

@@ -77,7 +77,8 @@ class Feed:
             else:
                 # If Redis was merely dry, it will soon have whatever one read of the log leaves.
                 next_try = -inf if chunks is None else clock()
-                chunks, unheard = await self.read_log(asked), set(offsets)
+                chunks = await self.read_log(asked) if asked else []
+                unheard = set(offsets)
                 caught_up = all(chunk.complete_time for chunk in chunks)
                 check_time = clock() + _CHECK_SECONDS if caught_up else next_try
             offsets |= {chunk.partition: chunk.end for chunk in chunks}

@@ -8,7 +8,12 @@ from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
 
-from lastro.client.routing import is_command, moves_between_accounts, partition_of_request
+from lastro.client.routing import (
+    is_command,
+    lowest_partition,
+    moves_between_accounts,
+    partition_of_request,
+)
 from lastro.client.splitting import call_in_shares
 from lastro_runtime.domain import CallContext, traceparent
 from lastro_runtime.rpc.replicas import Replicas
@@ -70,13 +75,12 @@ class Forwarder:
     def _addresses_for(self, method: MethodDescriptor, batch: Any) -> list[str | None]:
         if not moves_between_accounts(method):
             return [self._address_for(method, item) for item in batch.requests]
-        # The items of these databases all go where the first of them goes.
+        # Only the items of another replica's databases are split off.
         partitions = list(map(partition_of_request, batch.requests))
-        peers = [None if each is None else self.peer_address(each) for each in partitions]
-        here = (p for p, peer in zip(partitions, peers, strict=True) if p is not None and not peer)
-        first = next(here, None)
-        owner = None if first is None else self._ownership.owner_address(first)
-        return [peer or owner for peer in peers]
+        peers = {p: self.peer_address(p) for p in set(partitions) if p is not None}
+        lowest = lowest_partition(partition for partition, peer in peers.items() if not peer)
+        owner = None if lowest is None else self._ownership.owner_address(lowest)
+        return [owner if each is None else peers[each] or owner for each in partitions]
 
     async def _forward_batch(
         self, address: str, method: MethodDescriptor, batch: Any, contexts: Sequence[CallContext]

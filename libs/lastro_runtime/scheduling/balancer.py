@@ -154,4 +154,5 @@ async def _read_members(db: Connection, sessions: Collection[int]) -> dict[int, 
 def _locate(address: str, client_host: str) -> str:
     """A replica that listens on every interface is looked for where PostgreSQL sees it."""
     host, port = split_address(address)
-    return join_address(client_host, port) if host in _EVERY_INTERFACE else address
+    # Joined again, since Kubernetes writes a pod's IPv6 address without its brackets.
+    return join_address(client_host if host in _EVERY_INTERFACE else host, port)

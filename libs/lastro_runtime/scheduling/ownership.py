@@ -54,6 +54,7 @@ class Ownership:
         self._seen_elsewhere_times = dict.fromkeys(ALL_PARTITIONS, -inf)
         self._running: dict[asyncio.Task[object], _Scope] = {}
         self._changed = asyncio.Event()
+        metrics.show_owned(self.partitions)
 
     def owns(self, partition: int) -> bool:
         return partition in self.partitions
