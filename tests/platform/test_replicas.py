@@ -96,7 +96,7 @@ async def test_a_rolling_restart_of_every_service_fails_no_call_and_lets_no_pix_
 
         async def keep_paying(caller):
             while not has_rolled.is_set():
-                await traffic.round(20)  # Raises if a call fails or a purchase is declined.
+                await traffic.round(20)  # Raises if a call fails.
                 rounds[caller] += 1
 
         async def until_each_caller_finishes_a_round():
@@ -117,6 +117,7 @@ async def test_a_rolling_restart_of_every_service_fails_no_call_and_lets_no_pix_
                 has_rolled.set()
             await traffic.drain()
 
+        assert traffic.late_purchase_count == 0
         payments = decode_payments((await read_log(stack.plan.stores["payments"].urls())).rows)
         assert len(payments) == traffic.payment_count
         assert [each.payment_id for each in payments if not each.succeeded] == []

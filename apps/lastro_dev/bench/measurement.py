@@ -15,6 +15,7 @@ class Measurement:
     items_per_call: int = 0
     count: int = 0
     """Of items: payments, transfers or facts."""
+    late_purchase_count: int | None = None
     seconds: float = 0
     latencies_seconds: list[float] = field(default_factory=list)
     usages: list[Usage] = field(default_factory=list)
@@ -54,6 +55,7 @@ class Measurement:
             "count": self.count,
             "seconds": round(self.seconds, 1),
             "offered_load": self._offered_load(),
+            "late_purchases": self.late_purchase_count,
             "latency_ms": percentiles_ms(self.latencies_seconds),
             "cpu": {
                 "cores_used": round(self.cpu_seconds / self.seconds, 2),

@@ -12,6 +12,7 @@ from lastro_cli.output import tell
 from lastro_dev.bench.customers import Customers
 from lastro_dev.bench.rig import Rig, verify
 from lastro_rails import spi
+from lastro_rails.iso8583 import Code
 from lastro_sandbox.boleto.control import BoletoControl, Issue
 from lastro_sandbox.cards.control import CardControl, CardDetails, Sale
 from lastro_sandbox.pix.control import PayIn, PixControl
@@ -22,8 +23,14 @@ NO_TOKEN_BUCKET = {
     "LASTRO_PRIMARY_BUCKET_SIZE": "1000000",
     "LASTRO_PRIMARY_BUCKET_REFILL": "1000000",
 }
-# At full load a purchase waits in line for seconds, and would be declined as late.
-FULL_LOAD_ENV = NO_TOKEN_BUCKET | {"LASTRO_AUTHORIZATION_TIMEOUT_SECONDS": "14"}
+# At full load everything waits in line for seconds, and must not be given up as late.
+FULL_LOAD_ENV = NO_TOKEN_BUCKET | {
+    "LASTRO_AUTHORIZATION_TIMEOUT_SECONDS": "10",
+    "LASTRO_PRIMARY_SEND_SECONDS": "38",
+    "LASTRO_PRIMARY_VERDICT_SECONDS": "38",
+    "LASTRO_BOLETO_VERDICT_SECONDS": "60",
+}
+_MAX_TRIES_PER_PURCHASE = 5
 _MAX_CARDS = 1000
 _CARDS_ISSUED_AT_ONCE = 32
 _POLL_SECONDS = 0.2
@@ -46,6 +53,8 @@ class Traffic:
     cards: list[tuple[str, CardDetails]] = field(default_factory=list)
     payment_count: int = 0
     """Of Pix and boletos so far. Purchases are not in payments' log."""
+    late_purchase_count: int = 0
+    """Declined because the bank took too long. Each was made again, and counts as one payment."""
 
     async def round(self, size: int) -> None:
         """35% Pix out, 35% Pix in, 20% cards and 10% boleto. `size` is a multiple of 20."""
@@ -62,7 +71,10 @@ class Traffic:
         """Until every payment has reached its final state, which must be a success."""
         while True:
             groups = (await self.rig.bank.payments.summarize_payments()).groups
-            verify(all(each.state != states.REJECTED for each in groups), "no payment is rejected")
+            verify(
+                all(each.state != states.REJECTED for each in groups),
+                "no payment is rejected: if the bank is overloaded, try fewer --callers",
+            )
             done = (each.count for each in groups if states.is_at_rest(each.direction, each.state))
             if sum(done) == self.payment_count:
                 return
@@ -104,9 +116,19 @@ class Traffic:
 
     async def _buy_with_cards(self, number: int) -> None:
         buyers = self.customers.random.choices(self.cards, k=number)
-        sales = (Sale(card, self._expect_debit(account_id)) for account_id, card in buyers)
-        receipts = await self.network.purchase(*sales)
-        verify(all(receipt.captured_cents for receipt in receipts), "no purchase is declined")
+        sales = [Sale(card, self._expect_debit(account_id)) for account_id, card in buyers]
+        for _ in range(_MAX_TRIES_PER_PURCHASE):
+            receipts = zip(sales, await self.network.purchase(*sales), strict=True)
+            declined = [
+                (sale, each.response_code) for sale, each in receipts if not each.captured_cents
+            ]
+            if not declined:
+                return
+            codes = {code for _, code in declined}
+            verify(codes == {Code.ISSUER_UNAVAILABLE}, f"no purchase is declined, but got {codes}")
+            self.late_purchase_count += len(declined)
+            sales = [sale for sale, _ in declined]
+        verify(False, "each purchase is approved in time at last: try fewer --callers")
 
     async def _pay_boletos(self, number: int) -> None:
         payers = self._pick_accounts(number)

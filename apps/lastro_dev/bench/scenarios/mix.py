@@ -23,7 +23,7 @@ async def run(rig: Rig) -> Report:
 
 
 async def pay_in_rounds(traffic: Traffic, round_size: int = _PAYMENTS_PER_ROUND) -> Measurement:
-    rig = traffic.rig
+    rig, late_before = traffic.rig, traffic.late_purchase_count
     async with rig.timed("mixed payments") as measured:
         await rig.keep_busy(
             measured,
@@ -32,4 +32,5 @@ async def pay_in_rounds(traffic: Traffic, round_size: int = _PAYMENTS_PER_ROUND)
             items_per_call=round_size,
         )
         await traffic.drain()
+    measured.late_purchase_count = traffic.late_purchase_count - late_before
     return measured
