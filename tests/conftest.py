@@ -37,13 +37,13 @@ def own_stack(tmp_path_factory):
     async def start(adjust=lambda plan: None, **options):
         home, usual = tmp_path_factory.mktemp("home"), {"fast": True, "disposable": True}
 
-        def hasten(plan):
+        def without_fsync(plan):
             for server in plan.servers.values():  # Tests kill processes, never the machine.
                 server.child.command = [*server.child.command, "--fsync=off"]
             adjust(plan)
 
         try:
-            async with Stack(home, Options(**usual | options), hasten) as stack:
+            async with Stack(home, Options(**usual | options), without_fsync) as stack:
                 yield stack
         finally:
             for data in home.glob("postgres*"):  # The logs stay, to explain a failure.

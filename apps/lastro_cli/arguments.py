@@ -14,6 +14,8 @@ from lastro.pasted import as_typed
 if TYPE_CHECKING:
     from lastro.bank import Bank
 
+CALLER = "cli"
+
 
 def positive_cents(text: str) -> int:
     if (cents := parse_reais(text)) <= 0:
@@ -30,9 +32,10 @@ def account_number(text: str) -> str:
     return re.sub("[ .-]", "", number).replace("X", "0")
 
 
-def choice(enum: Any, prefix: str, typed: str) -> Any:
+def enum_value(enum: Any, prefix: str, typed: str) -> Any:
     """A value of one of the contract's enums, from its name as people type it."""
-    names = [name.removeprefix(prefix) for name in enum.DESCRIPTOR.values_by_name][1:]
+    # Zero is every enum's UNSPECIFIED.
+    names = [name.removeprefix(prefix) for name, number in enum.items() if number]
     if (name := typed.strip().upper().replace("-", "_")) not in names:
         raise InvalidRequest(f"{typed[:40]!r} is not one of: {', '.join(names).lower()}")
     return enum.Value(prefix + name)
@@ -67,7 +70,12 @@ IgnoredColumns = Annotated[
 def connect(person: str = "") -> "Bank":
     from lastro.bank import Bank
 
+    return Bank(caller=CALLER, person=person, timeout_seconds=timeout_seconds())
+
+
+def timeout_seconds() -> int:
+    """The deadline of each call."""
     seconds = os.environ.get("LASTRO_TIMEOUT_SECONDS", "10")
     if not (seconds.isdecimal() and int(seconds)):
         raise InvalidRequest("LASTRO_TIMEOUT_SECONDS must be a whole number above zero")
-    return Bank(caller="cli", person=person, timeout_seconds=int(seconds))
+    return int(seconds)

@@ -1,4 +1,4 @@
-"""Commands, wiring, scenes and benchmarks are each a folder: adding one is adding a file."""
+"""Finding a package's modules by name, so that a new command or benchmark is just a new file."""
 
 import pkgutil
 from importlib import import_module

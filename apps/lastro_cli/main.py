@@ -20,7 +20,7 @@ from typer.core import TyperGroup
 
 from lastro.errors import InvalidRequest, LastroError, OutcomeUnknown, Transient
 from lastro_cli import discovery
-from lastro_cli.output import emit, tell, wants_json
+from lastro_cli.output import ExitCode, emit, tell, wants_json
 
 # `lastro_dev` stands on this package, so its commands are found by name and never imported here.
 _COMMAND_PACKAGES = ("lastro_cli.commands", "lastro_dev.commands")
@@ -31,7 +31,7 @@ def _packages_by_command() -> dict[str, str]:
     return {name: package for package in _COMMAND_PACKAGES for name in discovery.names_in(package)}
 
 
-class _Commands(TyperGroup):
+class _LazyCommands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return sorted(_packages_by_command())
 
@@ -41,15 +41,16 @@ class _Commands(TyperGroup):
             return None
         command = typer.main.get_command(discovery.load(package, cmd_name).app)
         command.name = cmd_name
-        return _equip(command)
+        return _add_conventions(command)
 
 
-def _equip(command: Any) -> Any:
+def _add_conventions(command: Any) -> Any:
     """Give every command `--json` and its request id, and let it be a coroutine."""
+    # Typer gives each `app` its own options for shell completion.
     command.params = [each for each in command.params if not each.name.endswith("_completion")]
     if subcommands := getattr(command, "commands", None):
         for each in subcommands.values():
-            _equip(each)
+            _add_conventions(each)
         return command
     callback = command.callback
 
@@ -81,6 +82,8 @@ async def _interruptible(command: Coroutine[Any, Any, None]) -> None:
 
 @cache
 def _json_option() -> Any:
+    """Typer makes an option only from a function's parameter, so this takes one from a dummy."""
+
     def choose(given: bool) -> None:
         wants_json.set(given or wants_json.get())
 
@@ -100,15 +103,24 @@ def _report(error: LastroError) -> int:
     tell(*lines)
     if wants_json.get():
         emit({"error": error.reason, "message": error.message, **error.details})
-    codes = ((OutcomeUnknown, 4), (Transient, 3), (InvalidRequest, 2))
-    return next((code for kind, code in codes if isinstance(error, kind)), 1)
+    return _exit_code(error)
+
+
+def _exit_code(error: LastroError) -> ExitCode:
+    if isinstance(error, OutcomeUnknown):
+        return ExitCode.OUTCOME_UNKNOWN
+    if isinstance(error, Transient):
+        return ExitCode.UNREACHABLE
+    if isinstance(error, InvalidRequest):
+        return ExitCode.WRONG_USE
+    return ExitCode.FAILED
 
 
 def main() -> None:
     # Children are started with exec, so gRPC's care over fork would only print noise.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
-    root = _Commands(
+    root = _LazyCommands(
         name="lastro",
         help="The money core of a Brazilian digital bank. Start with `lastro demo`.",
         params=[_json_option()],

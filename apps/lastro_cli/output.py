@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from datetime import datetime
+from enum import IntEnum
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -16,6 +17,16 @@ from lastro.brasilia import BRASILIA
 from lastro.money import format_reais
 
 wants_json = ContextVar("wants_json", default=False)
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    FAILED = 1
+    """It was refused, or a check failed."""
+    WRONG_USE = 2
+    UNREACHABLE = 3
+    """Nothing was sent."""
+    OUTCOME_UNKNOWN = 4
 
 
 def emit(result: object, *lines: str) -> None:
@@ -48,18 +59,28 @@ def plain(value: Any) -> Any:
 
 def table(rows: Iterable[Any], *columns: str) -> list[str]:
     """These fields of each row, under their names. Amounts are aligned to the right."""
-    cells = [[_label(name).upper() for name in columns]]
-    cells += [[printable(shown(name, row[name])) for name in columns] for row in map(plain, rows)]
-    if len(cells) == 1:
+    body = [
+        [printable(_format_value(name, row[name])) for name in columns] for row in map(plain, rows)
+    ]
+    if not body:
         return ["(none)"]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    pads = [str.rjust if name.endswith("_cents") else str.ljust for name in columns]
-    lines = (zip(pads, line, widths, strict=True) for line in cells)
-    return ["  ".join(pad(cell, width) for pad, cell, width in line).rstrip() for line in lines]
+    lines = [[_label(name).upper() for name in columns], *body]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+
+    def align(cells: list[str]) -> str:
+        padded = (
+            cell.rjust(width) if name.endswith("_cents") else cell.ljust(width)
+            for name, cell, width in zip(columns, cells, widths, strict=True)
+        )
+        return "  ".join(padded).rstrip()
+
+    return [align(cells) for cells in lines]
 
 
 def outline(fields: Mapping[str, Any]) -> list[str]:
-    width, lines = max((len(_label(name)) for name in fields), default=0), []
+    """A line for each field that has a value, with nested ones indented under their name."""
+    width = max((len(_label(name)) for name in fields), default=0)
+    lines = []
     for name, value in fields.items():
         if value is None or value is False or value in ("", [], {}):
             continue
@@ -68,11 +89,11 @@ def outline(fields: Mapping[str, Any]) -> list[str]:
         elif isinstance(value, list) and isinstance(value[0], dict):
             lines += [_label(name), *(f"  {line}" for line in table(value, *value[0]))]
         else:
-            lines.append(f"{_label(name):{width}}  {shown(name, value)}")
+            lines.append(f"{_label(name):{width}}  {_format_value(name, value)}")
     return lines
 
 
-def shown(name: str, value: Any) -> str:
+def _format_value(name: str, value: Any) -> str:
     """One plain value, as it reads in Brazil."""
     if value is None:
         return ""
@@ -101,5 +122,6 @@ def _field(message: Message, field: Any) -> Any:
     if (enum := field.enum_type) is None:
         return plain(value)
     prefix = re.sub(r"(?<!^)(?=[A-Z])", "_", enum.name).upper() + "_"
+    # A value that is newer than this program has no name here, and is shown as its number.
     names = {each.number: each.name.removeprefix(prefix) for each in enum.values}
     return [names.get(n, n) for n in value] if field.is_repeated else names.get(value, value)

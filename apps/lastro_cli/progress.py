@@ -9,7 +9,9 @@ from lastro.errors import LastroError, Transient
 from lastro.facts.v1.facts_pb2 import GetProgressResponse
 
 _POLL_SECONDS = 0.02
-_PATIENCE_SECONDS = 3
+_MAX_WAIT_SECONDS = 3
+# Each round follows a saga one step further. The bound is for logs that never stop growing.
+_MAX_ROUNDS = 8
 
 
 class ConsumerHalted(LastroError):
@@ -18,23 +20,23 @@ class ConsumerHalted(LastroError):
 
 async def caught_up(bank: Bank, services: Sequence[str]) -> None:
     """Until every consumer has all that was written by now, and all that this led to."""
-    # A saga has few hops. The bound is for logs that never rest.
-    for _ in range(8):
+    for _ in range(_MAX_ROUNDS):
         before = await _heads(bank, services)
         for service in services:
-            await _reach(bank, service, before)
+            await _wait_for_consumers(bank, service, before)
         if before == await _heads(bank, services):
             return
 
 
-async def catch_up(bank: Bank, service: str) -> None:
-    """Give a service a moment to hear what has been written, as far as anything is reachable."""
+async def catch_up_briefly(bank: Bank, service: str) -> None:
+    """Give a service a moment to consume what has been written. It never fails."""
     bank = bank.with_options(retry=False, timeout_seconds=1)
     with suppress(Transient, ConsumerHalted, TimeoutError):
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_MAX_WAIT_SECONDS):
             producers = {each.producer for each in (await _progress(bank, service)).consumers}
-            for wave in (producers - {service}, producers & {service}):
-                await _reach(bank, service, await _heads(bank, list(wave)))
+            # Its own log comes last, since consuming the others' facts adds to it.
+            for logs in (producers - {service}, producers & {service}):
+                await _wait_for_consumers(bank, service, await _heads(bank, list(logs)))
 
 
 async def _progress(bank: Bank, service: str) -> GetProgressResponse:
@@ -47,7 +49,7 @@ async def _heads(bank: Bank, services: Sequence[str]) -> dict[str, list[int]]:
     return {name: list(each.head_positions) for name, each in zip(services, answers, strict=True)}
 
 
-async def _reach(bank: Bank, service: str, heads: Mapping[str, list[int]]) -> None:
+async def _wait_for_consumers(bank: Bank, service: str, heads: Mapping[str, list[int]]) -> None:
     while True:
         behind = False
         for each in (await _progress(bank, service)).consumers:
@@ -56,6 +58,7 @@ async def _reach(bank: Bank, service: str, heads: Mapping[str, list[int]]) -> No
                     consumer=f"{service}'s {each.consumer}", cause=each.halt_reason
                 )
             pairs = zip(each.positions, heads.get(each.producer, ()), strict=False)
+            # The position is -1 in a partition that another replica handles.
             behind |= any(0 <= position < head for position, head in pairs)
         if not behind:
             return

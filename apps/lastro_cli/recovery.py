@@ -14,9 +14,10 @@ from lastro.services import SERVICES
 from lastro_cli.meter import Meter
 from lastro_cli.output import tell
 from lastro_cli.progress import ConsumerHalted, caught_up
+from lastro_cli.retries import attempts
 
 _REASON = "recovery of a store that came back short"
-_HALT_PATIENCE_SECONDS = 30
+_MAX_HALT_SECONDS = 30
 _NOTICE_SECONDS = 10
 
 
@@ -35,6 +36,7 @@ class Report:
 
     @property
     def awaiting_people(self) -> list[str]:
+        """The services with a loss that two people have yet to accept."""
         return [service for service, log in self.logs.items() if log.loss_id]
 
 
@@ -77,7 +79,9 @@ class Recovery:
             await self._resume("audit")  # Its trail records what follows.
             set_aside = await self._bank.audit.set_aside_forks(reason=_REASON)
             if set_aside.fact_count:
-                self._note(f"audit: {set_aside.fact_count:,} facts of a forked history set aside")
+                self.report.notes.append(
+                    f"audit: {set_aside.fact_count:,} facts of a forked history set aside"
+                )
         for service in self._services:
             await self._resume(service)
         tell("Waiting for every consumer to catch up...")
@@ -88,7 +92,9 @@ class Recovery:
             answer = await self._client(service).redrive_facts()
             redriven_count += answer.redriven_count
             if parked := answer.parked_count:
-                self._note(f"{service}: {parked:,} facts are parked: see `lastro facts parked`")
+                self.report.notes.append(
+                    f"{service}: {parked:,} facts are parked: see `lastro facts parked`"
+                )
         if redriven_count:
             await self._catch_up()
 
@@ -123,9 +129,9 @@ class Recovery:
             await self._client(service).lift_fence()
             self.report.logs[service].fence_reason = ""
 
-    async def _fill(self, service: str, doing: str, total: int) -> int:
+    async def _fill(self, service: str, label: str, total: int) -> int:
         added = 0
-        with Meter(f"{doing} {service}", total) as meter:
+        with Meter(f"{label} {service}", total) as meter:
             while count := (await self._client(service).refill_log()).added_count:
                 added += count
                 meter.update(added, max(total, added))
@@ -134,27 +140,20 @@ class Recovery:
     async def _resume(self, service: str) -> None:
         if service in self.report.fenced:
             for note in (await self._client(service).resume_log()).notes:
-                self._note(f"{service}: {note}")
+                self.report.notes.append(f"{service}: {note}")
 
     async def _catch_up(self) -> None:
         """A consumer that had stopped finds out by itself that it can go on, but not at once."""
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + _HALT_PATIENCE_SECONDS
-        # Apart from the wait, which must not start over: the rails keep adding to the logs.
-        notices = asyncio.create_task(_keep_telling_of_the_wait())
+        # In a task of its own, since interrupting the wait would start it over, with newer heads.
+        notices = asyncio.create_task(_report_waiting())
         try:
-            while True:
-                try:
-                    return await caught_up(self._bank, self._services)
-                except ConsumerHalted as halted:
-                    if clock() > deadline:
-                        raise CannotRecover(halted.message) from None
-                    await asyncio.sleep(0.2)
+            async for attempt in attempts(ConsumerHalted, timeout_seconds=_MAX_HALT_SECONDS):
+                with attempt:
+                    await caught_up(self._bank, self._services)
+        except ConsumerHalted as halted:
+            raise CannotRecover(halted.message) from None
         finally:
             notices.cancel()
-
-    def _note(self, note: str) -> None:
-        self.report.notes.append(note)
 
     def _client(self, service: str) -> ServiceClient[Async]:
         client: ServiceClient[Async] = getattr(self._bank, service)
@@ -172,7 +171,7 @@ async def fences(bank: Bank, services: Sequence[str]) -> dict[str, str]:
     }
 
 
-async def _keep_telling_of_the_wait() -> None:
+async def _report_waiting() -> None:
     while True:
         await asyncio.sleep(_NOTICE_SECONDS)
         tell("Still waiting for consumers. `lastro facts progress SERVICE` shows each.")

@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from lastro_runtime.settings import Schema
 
 
-class Access(NamedTuple):
+class DatabaseAccess(NamedTuple):
     owner_urls: list[str]
+    """One for each database that has the schema, as the role that may migrate it."""
     app_role: str
+    """The role that the service itself runs as."""
 
 
 def schemas_of(service: str) -> dict[str, "Schema"]:
@@ -23,17 +25,17 @@ def schemas_of(service: str) -> dict[str, "Schema"]:
     return dict(import_module(f"lastro_{service}.settings").SCHEMAS)
 
 
-def find_databases(service: str, setting: str = "database_url") -> Access:
+def find_databases(service: str, setting: str = "database_url") -> DatabaseAccess:
     """From `LASTRO_DATABASE_OWNER_URL` and `LASTRO_DATABASE_URL`, or else the local stack."""
     app_variable = f"LASTRO_{setting.upper()}"
     owner_variable = app_variable.removesuffix("URL") + "OWNER_URL"
     if owner_urls := os.environ.get(owner_variable, "").split():
         if role := urlsplit(os.environ.get(app_variable, "").partition(" ")[0]).username:
-            return Access(owner_urls, unquote(role))
+            return DatabaseAccess(owner_urls, unquote(role))
         raise Unavailable(f"set {app_variable} too, with the name of the service's own role")
     home = StackFolder(home_path())
     if home.is_running() and (found := home.read(DATABASES_FILE).get(service, {}).get(setting)):
-        return Access(**found)
+        return DatabaseAccess(**found)
     raise Unavailable(
         f"{service} is not running in {home.path}: run `lastro up`, or set {owner_variable}"
     )

@@ -1,4 +1,4 @@
-"""CPF and CNPJ."""
+"""Tax ids: a person's CPF, and a company's CNPJ."""
 
 import re
 
@@ -29,7 +29,7 @@ def mask_tax_id(tax_id: str) -> str:
     """The middle stays, as on a Pix receipt."""
     if len(tax_id) == 11:
         return f"***.{tax_id[3:6]}.{tax_id[6:9]}-**"
-    return tax_id and f"**.***.{tax_id[5:8]}/{tax_id[8:12]}-**"
+    return f"**.***.{tax_id[5:8]}/{tax_id[8:12]}-**" if tax_id else ""
 
 
 def mask_tax_ids_in(text: str) -> str:

@@ -5,9 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from lastro.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
 
 CERTIFICATE_FILE, KEY_FILE, AUTHORITIES_FILE = "tls.crt", "tls.key", "ca.crt"
 CHECK_SECONDS = 1.0
@@ -36,8 +39,8 @@ class Identity:
     ) -> None:
         """The certificate and its key may share a file."""
         self.certificate_file, self.key_file = certificate_file, key_file
-        self._files = [certificate_file, key_file, authorities_file]
-        self._files += [other_authorities_file] if other_authorities_file else []
+        self._authorities_file = authorities_file
+        self._other_authorities_file = other_authorities_file
         self._pems = self._seen = self._read()
         self._check(self._pems)
         self._check_time = monotonic() + CHECK_SECONDS
@@ -67,29 +70,40 @@ class Identity:
 
     def _read(self) -> Pems:
         try:
-            return Pems(*(file.read_bytes() for file in self._files))
+            others = self._other_authorities_file
+            return Pems(
+                certificate=self.certificate_file.read_bytes(),
+                key=self.key_file.read_bytes(),
+                authorities=self._authorities_file.read_bytes(),
+                other_authorities=others.read_bytes() if others else b"",
+            )
         except OSError as error:
             raise BadCertificate(file=error.filename, cause=error.strerror) from None
 
     def _check(self, pems: Pems) -> None:
         # Imported here, because it would slow the start of every program that has no TLS.
         from cryptography.hazmat.primitives.serialization import load_pem_private_key
-        from cryptography.x509 import load_pem_x509_certificates
 
-        parsed: list[Any] = []
-        for file, pem in zip(self._files, pems, strict=False):
-            is_key = len(parsed) == 1
-            try:
-                parsed.append(
-                    load_pem_private_key(pem, None).public_key()
-                    if is_key
-                    else load_pem_x509_certificates(pem)[0].public_key()
-                )
-            except (ValueError, TypeError):
-                wanted = "key without a password" if is_key else "certificate"
-                raise BadCertificate(file=file, cause=f"it holds no PEM {wanted}") from None
-        if parsed[0] != parsed[1]:
+        certificate = _first_certificate(self.certificate_file, pems.certificate)
+        try:
+            key = load_pem_private_key(pems.key, None)
+        except (ValueError, TypeError):
+            cause = "it holds no PEM key without a password"
+            raise BadCertificate(file=self.key_file, cause=cause) from None
+        _first_certificate(self._authorities_file, pems.authorities)
+        if self._other_authorities_file:
+            _first_certificate(self._other_authorities_file, pems.other_authorities)
+        if certificate.public_key() != key.public_key():
             raise BadCertificate(file=self.key_file, cause="it is not the certificate's key")
-        expiry = load_pem_x509_certificates(pems.certificate)[0].not_valid_after_utc
+        expiry = certificate.not_valid_after_utc
         if expiry < datetime.now(UTC):
             raise BadCertificate(file=self.certificate_file, cause=f"it expired on {expiry:%F}")
+
+
+def _first_certificate(file: Path, pem: bytes) -> "Certificate":
+    from cryptography.x509 import load_pem_x509_certificates
+
+    try:
+        return load_pem_x509_certificates(pem)[0]
+    except ValueError:
+        raise BadCertificate(file=file, cause="it holds no PEM certificate") from None

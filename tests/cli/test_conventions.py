@@ -5,7 +5,9 @@ from functools import partial
 
 from lastro.accounts.v1.resources_pb2 import ACCOUNT_STATE_OPEN, Account
 from lastro.ids import partition_of
+from lastro.payments.v1 import resources_pb2 as payments
 from lastro_cli.output import plain, table
+from lastro_cli.payments.showing import describe, payment_json
 from tests.support import CommandLine, balance, open_account
 
 
@@ -81,3 +83,13 @@ async def test_a_late_answer_exits_4_with_the_request_id_to_retry(stack, lastro,
     assert run.code == 4 and f"--request-id {request_id}" in run.err
     await lastro.json("account", "deposit", account, "1", "--request-id", request_id)
     assert await balance(bank, account) == (100, 0)
+
+
+def test_a_payment_in_a_state_newer_than_the_command_line_is_shown():
+    step = payments.Transition(fact_id="payments/0/1", state=999, event=999)
+    payment = payments.Payment(state=999, outcome=payments.OUTCOME_PENDING, transitions=[step])
+
+    as_json, lines = payment_json(payment), describe(payment)
+
+    assert (as_json["state"], as_json["outcome"]) == (999, "PENDING")
+    assert len([line for line in lines if "999" in line]) == 2  # The summary and the timeline.

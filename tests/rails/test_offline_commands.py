@@ -3,7 +3,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from lastro_cli.commands.pix.offline import Unreadable, app
+from lastro_cli.commands.pix.offline import app
+from lastro_cli.payments.errors import Unreadable
 from lastro_rails import brcode, spi
 from tests.rails.specimens import BODIES, HEADER
 from tests.support import CommandLine

@@ -6,11 +6,11 @@ import typer
 from lastro.brasilia import accounting_date, parse_date
 from lastro.payments.v1.resources_pb2 import RAIL_BOLETO
 from lastro_cli.arguments import Account, Description, Line, RequestId, connect, positive_cents
-from lastro_cli.commands.pix.offline import Unreadable
 from lastro_cli.output import emit, outline, plain
 from lastro_cli.payments import lists
+from lastro_cli.payments.errors import Unreadable
 from lastro_cli.payments.options import WAIT_SECONDS, Timeout, Wait
-from lastro_cli.payments.showing import conclude
+from lastro_cli.payments.showing import report_payment
 from lastro_rails.boleto import calendar, codes
 from lastro_rails.errors import Malformed
 
@@ -38,7 +38,7 @@ def decode(
         "segment": boleto.segment,
         "amount_cents": boleto.amount_cents,
         "due_date": due,
-        "on_time_until": due and calendar.business_day(due),
+        "on_time_until": calendar.business_day(due) if due else None,
     }
     emit(result, *outline(result | {"amount_cents": boleto.amount_cents or None}))
 
@@ -81,7 +81,7 @@ async def pay(
             amount_cents=amount or 0,
             description=description,
         )
-        await conclude(bank, accepted, request_id, timeout if wait else None)
+        await report_payment(bank, accepted, request_id, timeout if wait else None)
 
 
 def _read(words: list[str]) -> codes.Boleto:

@@ -12,9 +12,16 @@ from lastro.errors import InvalidRequest, Rejected
 from lastro_cli.arguments import Account, RequestId, connect, positive_cents
 from lastro_cli.output import emit, plain, table, tell
 
-CARDS = "card_token", "kind", "state", "last_four", "expiry_month", "spent_this_month_cents"
-PURCHASES = "create_time", "purchase_reference", "merchant", "state", "held_cents", "captured_cents"
-REVIEWS = "create_time", "review_id", "account_id", "merchant_name", "amount_cents"
+_CARD_COLUMNS = "card_token", "kind", "state", "last_four", "expiry_month", "spent_this_month_cents"
+_PURCHASE_COLUMNS = (
+    "create_time",
+    "purchase_reference",
+    "merchant",
+    "state",
+    "held_cents",
+    "captured_cents",
+)
+_REVIEW_COLUMNS = "create_time", "review_id", "account_id", "merchant_name", "amount_cents"
 
 
 def _limit_cents(text: str) -> int:
@@ -38,7 +45,7 @@ async def issue(
     request_id: RequestId = "",
 ) -> None:
     """Issue a card: a credit card on a credit account, and a debit card on any other."""
-    limits = CardLimits(**_given(per_purchase, daily, monthly))
+    limits = CardLimits(**_limits_given(per_purchase, daily, monthly))
     async with connect() as bank:
         emit(await bank.cards.issue_card(request_id=request_id, account_id=account, limits=limits))
 
@@ -50,7 +57,7 @@ async def list_cards(account: Account) -> None:
         cards = [card async for card in bank.cards.iter_cards(account_id=account)]
         if not cards:  # A mistyped account should not look like one without cards.
             await bank.accounts.get_account(account_id=account)
-    emit({"cards": cards}, *table(cards, *CARDS))
+    emit({"cards": cards}, *table(cards, *_CARD_COLUMNS))
 
 
 @app.command()
@@ -93,7 +100,7 @@ async def limit(
     card: Card, per_purchase: Limit = None, daily: Limit = None, monthly: Limit = None
 ) -> None:
     """Change some of a card's limits. The others stay."""
-    if not (changes := _given(per_purchase, daily, monthly)):
+    if not (changes := _limits_given(per_purchase, daily, monthly)):
         raise InvalidRequest("give at least one of --per-purchase, --daily and --monthly")
     async with connect() as bank:
         limits = (await bank.cards.get_card(card_token=card)).card.limits
@@ -123,13 +130,14 @@ async def purchases(
             card_token=card, account_id=account, flagged=flagged, page_size=count
         )
     rows = (plain(each) | {"merchant": each.merchant.name} for each in page.purchases)
-    emit({"purchases": page.purchases}, *table(rows, *PURCHASES))
+    emit({"purchases": page.purchases}, *table(rows, *_PURCHASE_COLUMNS))
 
 
 @app.command()
 async def purchase(reference: Annotated[str, typer.Argument(metavar="REFERENCE")]) -> None:
     """Show a purchase step by step, from a reference in a statement or in the network's file."""
     async with connect() as bank:
+        # An empty reference would match every purchase.
         page = await bank.cards.list_purchases(purchase_reference=reference.strip() or "-")
     if not page.purchases:
         raise PurchaseNotFound("no purchase has this reference")
@@ -145,7 +153,7 @@ async def refunds(
     async with connect() as bank:
         listed = bank.cards.iter_refund_reviews(account_id=account, include_decided=decided)
         reviews = [each async for each in listed]
-    columns = (*REVIEWS, "decision", "reviewer") if decided else REVIEWS
+    columns = (*_REVIEW_COLUMNS, "decision", "reviewer") if decided else _REVIEW_COLUMNS
     emit({"reviews": reviews}, *table(reviews, *columns))
 
 
@@ -160,7 +168,7 @@ async def review(
     request_id: RequestId = "",
 ) -> None:
     """Decide on a refund that is kept unavailable."""
-    from lastro_cli.progress import catch_up
+    from lastro_cli.progress import catch_up_briefly
 
     if not person.strip():
         raise InvalidRequest("--as must name who answers for the decision")
@@ -171,7 +179,7 @@ async def review(
             decision=REFUND_DECISION_RELEASE if release else REFUND_DECISION_REJECT,
             reason=reason,
         )
-        await catch_up(bank, "accounts")
+        await catch_up_briefly(bank, "accounts")
     emit(reviewed)
 
 
@@ -189,6 +197,8 @@ async def rotate_keys() -> None:
     emit({"key_id": step.key_id, "rotated": rotated + step.rotated})
 
 
-def _given(per_purchase: int | None, daily: int | None, monthly: int | None) -> dict[str, int]:
+def _limits_given(
+    per_purchase: int | None, daily: int | None, monthly: int | None
+) -> dict[str, int]:
     limits = {"purchase_cents": per_purchase, "daily_cents": daily, "monthly_cents": monthly}
     return {name: cents for name, cents in limits.items() if cents is not None}

@@ -5,11 +5,11 @@ import typer
 
 from lastro.services import SERVICES
 from lastro_cli.arguments import connect
-from lastro_cli.output import emit, table
+from lastro_cli.output import ExitCode, emit, table
 
 Service = StrEnum("Service", SERVICES)  # type: ignore[misc]
 
-app = typer.Typer(help="How a service is getting on with the facts that it consumes.")
+app = typer.Typer(help="See how far a service's consumers have read, and work on parked facts.")
 
 
 @app.command()
@@ -33,7 +33,8 @@ async def redrive(service: Service) -> None:
     async with connect() as bank:
         result = await getattr(bank.with_options(timeout_seconds=300), service).redrive_facts()
     emit(result)
-    raise typer.Exit(bool(result.parked_count))
+    if result.parked_count:
+        raise typer.Exit(ExitCode.FAILED)
 
 
 @app.command()

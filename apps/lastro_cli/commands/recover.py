@@ -4,7 +4,7 @@ import typer
 
 from lastro.errors import InvalidRequest
 from lastro_cli.arguments import connect
-from lastro_cli.output import emit, table, tell
+from lastro_cli.output import ExitCode, emit, table, tell
 
 if TYPE_CHECKING:
     from lastro_cli.recovery import Report
@@ -50,7 +50,7 @@ async def recover(
             await recovery.accept_losses(accept_loss)
         if report.awaiting_people:
             _show(report, *_loss_lines(report))
-            raise typer.Exit(1)
+            raise typer.Exit(ExitCode.FAILED)
         await recovery.resume()
         if checks:
             await recovery.verify()

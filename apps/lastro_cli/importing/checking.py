@@ -43,7 +43,7 @@ async def check_accounts(bank: Bank, staging: Staging) -> None:
 
 
 async def check_postings(bank: Bank, staging: Staging, *, skip_live_accounts: bool) -> int:
-    """Nothing can contradict a new account's postings. Returns how many rows were skipped."""
+    """Only for accounts that the bank has already. Returns how many rows were skipped."""
     problems, skipped_count = Problems(), 0
     posts = partial(bank.accounts.batch_import_postings, validate_only=True)
     with Meter("Checking postings") as meter:
@@ -53,7 +53,8 @@ async def check_postings(bank: Bank, staging: Staging, *, skip_live_accounts: bo
     await respell_postings(bank, staging)
 
     async for results in send_all(posts, staging.opening_balances(skip_new=True)):
-        for line, refusal in _by_answer(results)[1]:
+        _, unmatched = _by_answer(results)
+        for line, refusal in unmatched:
             if refusal == LIVE_ACCOUNT and skip_live_accounts:
                 tell(f"{staging.accounts_path.name}, line {line}: opening balance skipped")
                 staging.leave_out_opening_balance(line)

@@ -11,7 +11,7 @@ from lastro.pasted import as_typed
 from lastro.spreadsheets import cells
 from lastro.spreadsheets.amounts import AMOUNT_ALIASES, DIRECTION_ALIASES, Amounts
 from lastro.spreadsheets.dates import DATE_ALIASES, Dates
-from lastro.spreadsheets.headers import plain, words
+from lastro.spreadsheets.headers import normalized, words
 from lastro.spreadsheets.reading import Columns
 from lastro.spreadsheets.rows import Row, RowReader
 from lastro_cli.arguments import account_number
@@ -125,7 +125,7 @@ def account_of(row: Row) -> str | None:
 class _ExternalId(RowReader):
     """A file with no other id for an account has its number as that id."""
 
-    stand_ins = (("account",),)
+    alternatives = (("account",),)
 
     def read(self, row: Row) -> str | None:
         cell = row.cells["external_id" if "external_id" in row.cells else "account"]
@@ -133,7 +133,7 @@ class _ExternalId(RowReader):
 
 
 class _TaxId(RowReader):
-    stand_ins = (("cpf",), ("cnpj",))
+    alternatives = (("cpf",), ("cnpj",))
 
     def read(self, row: Row) -> str | None:
         column = next((name for name in ("tax_id", "cpf", "cnpj") if row.cells.get(name)), None)
@@ -146,7 +146,7 @@ class _TaxId(RowReader):
 
     def _is_company(self, row: Row, column: str) -> bool | None:
         for name in ("person_type", "category"):
-            if (stated := _IS_COMPANY.get(plain(row.cells.get(name, "")))) is not None:
+            if (stated := _IS_COMPANY.get(normalized(row.cells.get(name, "")))) is not None:
                 return stated
         if column == "cnpj" or _COMPANY_NAME.search(" ".join(words(row.cells["name"]))):
             return True
@@ -156,9 +156,11 @@ class _TaxId(RowReader):
 class _Kind(RowReader):
     def read(self, row: Row) -> int | None:
         cell = row.cells.get("kind", row.cells.get("category", ""))
-        if not cell or ("kind" not in row.cells and plain(cell) in _IS_COMPANY):
+        if not cell or ("kind" not in row.cells and normalized(cell) in _IS_COMPANY):
             return None
-        if (kind := _KINDS.get(plain(cell).removeprefix("conta").removesuffix("account"))) is None:
+        if (
+            kind := _KINDS.get(normalized(cell).removeprefix("conta").removesuffix("account"))
+        ) is None:
             raise InvalidRequest(
                 f"{cell[:40]!r} is not checking, savings, payment, salary or credit"
             )

@@ -1,6 +1,7 @@
 """What is wrong across the rows of the two files."""
 
 from lastro.accounts.numbers import DEFAULT_BRANCH
+from lastro.accounts.v1.resources_pb2 import ACCOUNT_KIND_CHECKING
 from lastro.money import format_reais
 from lastro.spreadsheets.problems import MAX_PROBLEMS, Problems
 from lastro_cli.importing.staging import IS_OF_NEW_ACCOUNT, Staging
@@ -9,12 +10,12 @@ _IGNORING = "to go on without this check, name that column in --ignore-column"
 
 
 def find_repeated_accounts(staging: Staging, problems: Problems) -> None:
-    number = "ltrim(number, '0')"
+    number, kind = "ltrim(number, '0')", f"coalesce(kind, {ACCOUNT_KIND_CHECKING})"
     for key, what in (
         ("external_id", "external_id"),
         (f"coalesce(branch, '{DEFAULT_BRANCH}') || '/' || {number}", "branch and number"),
         (
-            f"bare_id || '/' || tax_id || '/' || coalesce(kind, 1) || coalesce({number}, '')",
+            f"bare_id || '/' || tax_id || '/' || {kind} || coalesce({number}, '')",
             "holder and, but for leading zeros, the external_id",
         ),
     ):
@@ -39,7 +40,7 @@ def find_repeated_postings(staging: Staging, problems: Problems) -> None:
 def _repeats(staging: Staging, table: str, key: str) -> list[tuple[int, int]]:
     return staging.db.execute(
         f"""SELECT min(line), max(line) FROM {table} WHERE {key} IS NOT NULL
-            GROUP BY {key} HAVING count(*) > 1 ORDER BY 2 LIMIT {MAX_PROBLEMS}"""
+            GROUP BY {key} HAVING count(*) > 1 ORDER BY max(line) LIMIT {MAX_PROBLEMS}"""
     ).fetchall()
 
 
@@ -60,7 +61,7 @@ def find_doubled_opening_balances(staging: Staging, problems: Problems) -> None:
 
 
 def find_wrong_closing_balances(staging: Staging, problems: Problems) -> None:
-    """A bare `Saldo` never opens an account: its history, in another run, would double it."""
+    """A `Saldo` column is only checked: were it posted, importing the history would double it."""
     for line, stated_cents, summed_cents in staging.db.execute(
         """SELECT line, balance_cents, coalesce(opening_cents, 0) + (
                SELECT coalesce(sum(amount_cents), 0) FROM history

@@ -7,14 +7,18 @@ from typing import Any
 
 from lastro.errors import LastroError, Transient, Unavailable
 from lastro_cli.importing.staging import Item
+from lastro_cli.retries import attempts
 
 _BATCH_ITEMS = 1000
-_PATIENCE_SECONDS = 60
-_PAUSE_SECONDS = 0.5
+_MAX_WAIT_SECONDS = 60
 
 Send = Callable[..., Awaitable[Any]]
 Results = list[tuple[Item, bool | LastroError]]
 """With each item, whether the bank already had it, or why it does not take it."""
+
+
+class _PartlyDown(Exception):
+    """Some items of a batch met an outage."""
 
 
 async def send_all(send: Send, items: Iterator[Item]) -> AsyncIterator[Results]:
@@ -26,6 +30,8 @@ async def send_all(send: Send, items: Iterator[Item]) -> AsyncIterator[Results]:
         reading = asyncio.ensure_future(asyncio.to_thread(read_batch))
         try:
             results = await _send(send, batch)
+        except _PartlyDown:
+            raise Unavailable("part of the ledger is down") from None
         finally:
             batch = await reading
         yield results
@@ -33,21 +39,19 @@ async def send_all(send: Send, items: Iterator[Item]) -> AsyncIterator[Results]:
 
 async def _send(send: Send, items: list[Item]) -> Results:
     """Waits out a short outage, such as that of a shard that is moving."""
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + _PATIENCE_SECONDS
     decided: Results = []
-    while True:
-        response = await send(requests=[item.request for item in items])
-        waiting = []
-        for item, result in zip(items, response.results, strict=True):
-            if not result.HasField("error"):
-                decided.append((item, result.response.replayed))
-            elif isinstance(error := LastroError.from_status(result.error), Transient):
-                waiting.append(item)
-            else:
-                decided.append((item, error))
-        if not (items := waiting):
-            return decided
-        if clock() > deadline:
-            raise Unavailable("part of the ledger is down")
-        await asyncio.sleep(_PAUSE_SECONDS)
+    async for attempt in attempts(_PartlyDown, timeout_seconds=_MAX_WAIT_SECONDS):
+        with attempt:
+            response = await send(requests=[item.request for item in items])
+            undecided = []
+            for item, result in zip(items, response.results, strict=True):
+                if not result.HasField("error"):
+                    decided.append((item, result.response.replayed))
+                elif isinstance(error := LastroError.from_status(result.error), Transient):
+                    undecided.append(item)
+                else:
+                    decided.append((item, error))
+            if undecided:
+                items = undecided
+                raise _PartlyDown
+    return decided

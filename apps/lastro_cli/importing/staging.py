@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from lastro.accounts.numbers import DEFAULT_BRANCH
 from lastro.accounts.v1 import accounts_pb2 as pb
+from lastro.accounts.v1.resources_pb2 import ACCOUNT_KIND_CHECKING
 from lastro.ids import EXTERNAL_PREFIX
 from lastro.spreadsheets.summaries import StatedBalance
 from lastro.type.v1.party_pb2 import Party
@@ -49,6 +50,8 @@ class Totals(NamedTuple):
 
 
 class Item(NamedTuple):
+    """A request, and the line of a file that it comes from."""
+
     path: Path
     line: int
     request: Any
@@ -88,11 +91,11 @@ class Staging:
         return zero_count
 
     def add_stated_balance(self, balance: StatedBalance) -> None:
-        row, cents, is_opening, is_daily = balance
+        row = balance.row
         self.db.execute(
             """INSERT INTO stated_balances (line, external_id, cents, is_opening, is_daily)
                VALUES (?, ?, ?, ?, ?)""",
-            [row.line, account_of(row), cents, is_opening, is_daily],
+            [row.line, account_of(row), balance.cents, balance.is_opening, balance.is_daily],
         )
 
     def totals(self) -> Totals:
@@ -152,7 +155,8 @@ class Staging:
                 imported=True,
             )
             # A row that was refused and then corrected must be a new request.
-            content = tax_id, name, kind or 1, branch or DEFAULT_BRANCH, number, limit_cents or 0
+            kind, branch = kind or ACCOUNT_KIND_CHECKING, branch or DEFAULT_BRANCH
+            content = tax_id, name, kind, branch, number, limit_cents or 0
             digest = sha256("\0".join(map(str, content)).encode()).hexdigest()
             request.request_id = f"import-account:{digest[:16]}"
             yield Item(self.accounts_path, line, request)

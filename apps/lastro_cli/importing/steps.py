@@ -71,7 +71,9 @@ async def import_files(
         }
         if not dry_run:
             await _write(bank, staging)
-    return result | {"skipped_row_count": skipped_count} if skip_live_accounts else result
+    if skip_live_accounts:
+        result["skipped_row_count"] = skipped_count
+    return result
 
 
 def _metered(path: Path, rows: Rows) -> Rows:

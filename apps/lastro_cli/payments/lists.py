@@ -1,4 +1,4 @@
-"""`show`, `list` and `summary`, for the rail that their parent command has as its `obj`."""
+"""`show`, `list` and `summary`. Their parent, `pix` or `boleto`, puts its rail in `context.obj`."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -9,18 +9,18 @@ from lastro.brasilia import end_of, parse_date, start_of
 from lastro.payments import states
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.payments.v1.payments_pb2 import PaymentFilter
-from lastro_cli.arguments import choice, connect, positive_cents
+from lastro_cli.arguments import connect, enum_value, positive_cents
 from lastro_cli.output import emit, table, tell
 from lastro_cli.payments.options import PaymentId
-from lastro_cli.payments.showing import describe, fields
+from lastro_cli.payments.showing import describe, payment_json
 
-_LIST = "create_time", "payment_id", "rail_reference", "direction", "amount_cents", "state"
-_GROUPS = "direction", "state", "reason_code", "count", "amount_cents", "oldest_age"
+_LIST_COLUMNS = "create_time", "payment_id", "rail_reference", "direction", "amount_cents", "state"
+_SUMMARY_COLUMNS = "direction", "state", "reason_code", "count", "amount_cents", "oldest_age"
 
-OfAccount = Annotated[str, typer.Option("--account", help="Of this account.")]
-First = Annotated[str, typer.Option("--from", metavar="DATE", help="The first day.")]
-Last = Annotated[str, typer.Option("--to", metavar="DATE", help="The last day.")]
-Bound = Annotated[int | None, typer.Option(metavar="AMOUNT", parser=positive_cents)]
+AccountFilter = Annotated[str, typer.Option("--account", help="Of this account.")]
+FirstDay = Annotated[str, typer.Option("--from", metavar="DATE", help="The first day.")]
+LastDay = Annotated[str, typer.Option("--to", metavar="DATE", help="The last day.")]
+AmountBound = Annotated[int | None, typer.Option(metavar="AMOUNT", parser=positive_cents)]
 
 app = typer.Typer()
 
@@ -28,24 +28,24 @@ app = typer.Typer()
 @app.command()
 async def show(payment: PaymentId) -> None:
     """Show a payment and its timeline."""
-    from lastro_cli.progress import catch_up
+    from lastro_cli.progress import catch_up_briefly
 
     async with connect() as bank:
-        await catch_up(bank, "payments")
+        await catch_up_briefly(bank, "payments")
         found = (await bank.payments.get_payment(payment_id=payment)).payment
-    emit(fields(found), *describe(found))
+    emit(payment_json(found), *describe(found))
 
 
 @app.command("list")
 async def list_payments(
     context: typer.Context,
-    account: OfAccount = "",
-    first: First = "",
-    last: Last = "",
+    account: AccountFilter = "",
+    first: FirstDay = "",
+    last: LastDay = "",
     state: Annotated[list[str] | None, typer.Option(help="In this state. Repeatable.")] = None,
     direction: Annotated[str, typer.Option(help="in or out.")] = "",
-    min_amount: Bound = None,
-    max_amount: Bound = None,
+    min_amount: AmountBound = None,
+    max_amount: AmountBound = None,
     older_than: Annotated[
         int, typer.Option(metavar="SECONDS", min=0, max=10**9, help="In their state this long.")
     ] = 0,
@@ -53,11 +53,13 @@ async def list_payments(
 ) -> None:
     """List payments, newest first."""
     chosen = _filter(context, account, first, last)
-    way = choice(pb.Direction, "DIRECTION_", direction) if direction else pb.DIRECTION_UNSPECIFIED
+    direction_value = (
+        enum_value(pb.Direction, "DIRECTION_", direction) if direction else pb.DIRECTION_UNSPECIFIED
+    )
     chosen.MergeFrom(
         PaymentFilter(
-            states=[choice(pb.PaymentState, "PAYMENT_STATE_", each) for each in state or ()],
-            direction=way,
+            states=[enum_value(pb.PaymentState, "PAYMENT_STATE_", each) for each in state or ()],
+            direction=direction_value,
             min_amount_cents=min_amount or 0,
             max_amount_cents=max_amount or 0,
             min_age=timedelta(seconds=older_than) if older_than else None,
@@ -72,20 +74,20 @@ async def list_payments(
                 tell(f"These are the newest {limit}. For more, raise --limit.")
                 break
             found.append(payment)
-    rows = [fields(each) | {"state": _state(each)} for each in found]
-    emit({"payments": map(fields, found)}, *table(rows, *_LIST))
+    rows = [payment_json(each) | {"state": _state(each)} for each in found]
+    emit({"payments": map(payment_json, found)}, *table(rows, *_LIST_COLUMNS))
 
 
 @app.command()
 async def summary(
-    context: typer.Context, account: OfAccount = "", first: First = "", last: Last = ""
+    context: typer.Context, account: AccountFilter = "", first: FirstDay = "", last: LastDay = ""
 ) -> None:
     """Count payments by state and reason: all that are pending, and the last 24 hours."""
     async with connect() as bank:
         found = await bank.payments.summarize_payments(
             filter=_filter(context, account, first, last)
         )
-    emit(found, *table(found.groups, *_GROUPS))
+    emit(found, *table(found.groups, *_SUMMARY_COLUMNS))
 
 
 def _filter(context: typer.Context, account: str, first: str, last: str) -> PaymentFilter:

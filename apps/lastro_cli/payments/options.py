@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_cli.arguments import choice
+from lastro_cli.arguments import enum_value
 
 PaymentId = Annotated[
     str, typer.Argument(metavar="ID", help="A payment id, an EndToEndId or an RtrId.")
@@ -19,5 +19,7 @@ KeyType = Annotated[
 WAIT_SECONDS = 180
 
 
-def stated_type(typed: str) -> pb.PixKeyType.ValueType:
-    return choice(pb.PixKeyType, "PIX_KEY_TYPE_", typed) if typed else pb.PIX_KEY_TYPE_UNSPECIFIED
+def parse_key_type(typed: str) -> pb.PixKeyType.ValueType:
+    return (
+        enum_value(pb.PixKeyType, "PIX_KEY_TYPE_", typed) if typed else pb.PIX_KEY_TYPE_UNSPECIFIED
+    )

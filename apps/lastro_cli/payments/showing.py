@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from datetime import UTC
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -11,7 +12,7 @@ from lastro.brasilia import BRASILIA
 from lastro.errors import LastroError
 from lastro.payments import states
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_cli.output import emit, outline, plain, table, tell
+from lastro_cli.output import ExitCode, emit, outline, plain, table, tell
 
 if TYPE_CHECKING:
     from google.protobuf.timestamp_pb2 import Timestamp
@@ -24,7 +25,7 @@ _SUMMARY = (
 )
 
 
-def fields(payment: pb.Payment) -> dict[str, Any]:
+def payment_json(payment: pb.Payment) -> dict[str, Any]:
     """For JSON: the payment, with a Pix's EndToEndId where scripts look for it."""
     named = {"end_to_end_id": payment.pix.end_to_end_id} if payment.HasField("pix") else {}
     return named | dict(plain(payment))
@@ -48,28 +49,30 @@ def describe(payment: pb.Payment) -> list[str]:
 
 def timeline(payment: pb.Payment) -> list[str]:
     """Transitions and notes, in the order in which they were recorded."""
-
-    def row(step: pb.Transition | pb.Note, state: str, scheme: str, text: str) -> Any:
-        cells = {"our_clock": _clock(step.record_time), "scheme_clock": scheme, "state": state}
-        message = f"{step.message.type} {step.message.hash[:8]}".strip()
-        return int(step.fact_id.rpartition("/")[2]), cells | {"message": message, "note": text}
-
-    rows = [row(note, "", "", note.text) for note in payment.notes]
+    rows_by_position = [(_position(note), _row(note, note=note.text)) for note in payment.notes]
     for step in payment.transitions:
-        scheme = _clock(step.scheme_time) if step.HasField("scheme_time") else ""
-        text = f"{step.reason_code} {step.detail}".strip()
-        rows.append(row(step, states.name_of(step.state), scheme, text))
-    ordered = [cells for _, cells in sorted(rows, key=lambda each: each[0])]
-    return table(ordered, "our_clock", "scheme_clock", "state", "message", "note")
+        row = _row(
+            step,
+            scheme_clock=_clock(step.scheme_time) if step.HasField("scheme_time") else "",
+            state=states.name_of(step.state),
+            note=f"{step.reason_code} {step.detail}".strip(),
+        )
+        rows_by_position.append((_position(step), row))
+    rows = [row for _, row in sorted(rows_by_position, key=itemgetter(0))]
+    return table(rows, "our_clock", "scheme_clock", "state", "message", "note")
 
 
-async def conclude(bank: "Bank", accepted: Any, request_id: str, wait_seconds: int | None) -> None:
+async def report_payment(
+    bank: "Bank", accepted: Any, request_id: str, wait_seconds: int | None
+) -> None:
     """Prints a payment that was accepted: at once, or with its outcome."""
     answer = {**plain(accepted), "request_id": request_id}
     if wait_seconds is None:
         return emit(answer)
     payment = None
-    with suppress(TimeoutError, LastroError):  # It is on its way, whatever ends the wait.
+    with suppress(
+        TimeoutError, LastroError
+    ):  # It is on its direction_value, whatever ends the wait.
         async with asyncio.timeout(wait_seconds):
             async for change in bank.payments.watch_payment(payment_id=accepted.payment_id):
                 if (payment := change.payment).state == states.INDETERMINATE:
@@ -77,19 +80,37 @@ async def conclude(bank: "Bank", accepted: Any, request_id: str, wait_seconds: i
     if payment is None:
         emit(answer)
     else:
-        emit(answer | fields(payment), *describe(payment))
+        emit(answer | payment_json(payment), *describe(payment))
     if payment is None or payment.outcome == pb.OUTCOME_PENDING:
         tell("The outcome is not known yet.", f"Retry with: --request-id {request_id}")
-        raise typer.Exit(4)
+        raise typer.Exit(ExitCode.OUTCOME_UNKNOWN)
     if payment.outcome == pb.OUTCOME_FAILED:
         tell(f"error: {payment.reason.code}: {payment.reason.message_en}")
-        raise typer.Exit(1)
+        raise typer.Exit(ExitCode.FAILED)
+
+
+def _position(step: pb.Transition | pb.Note) -> int:
+    """In its partition of the log. A fact's id is `service/partition/position`."""
+    return int(step.fact_id.rpartition("/")[2])
+
+
+def _row(
+    step: pb.Transition | pb.Note, *, note: str, state: str = "", scheme_clock: str = ""
+) -> dict[str, str]:
+    return {
+        "our_clock": _clock(step.record_time),
+        "scheme_clock": scheme_clock,
+        "state": state,
+        "message": f"{step.message.type} {step.message.hash[:8]}".strip(),
+        "note": note,
+    }
 
 
 def _party(account: pb.BankAccount) -> str:
-    place = "/".join(filter(None, (account.ispb, account.branch, account.number)))
-    return f"{account.holder.name} {place}".strip()
+    number = "/".join(filter(None, (account.ispb, account.branch, account.number)))
+    return f"{account.holder.name} {number}".strip()
 
 
 def _clock(time: "Timestamp") -> str:
+    """In Brasília, to the millisecond."""
     return f"{time.ToDatetime(UTC).astimezone(BRASILIA):%d/%m %H:%M:%S.%f}"[:-3]

@@ -15,12 +15,14 @@ app = typer.Typer()
 @app.command()
 def down() -> None:
     """Stop the local stack, keeping its data."""
-    home, told = Home(home_path()), None
+    home = Home(home_path())
+    signalled_pid = None
     was_running = home.is_running()
     while home.is_running():
-        if (pid := home.read(STATUS_FILE).get("pid")) and pid != told:
+        if (pid := home.read(STATUS_FILE).get("pid")) and pid != signalled_pid:
+            signalled_pid = pid
             with suppress(ProcessLookupError):  # Killed: its reaper is ending the rest.
-                os.kill(told := pid, signal.SIGTERM)
+                os.kill(pid, signal.SIGTERM)
         time.sleep(0.05)
-    said = "Stopped. The data is kept." if was_running else f"Nothing is running in {home.path}."
-    emit({"was_running": was_running}, said)
+    line = "Stopped. The data is kept." if was_running else f"Nothing is running in {home.path}."
+    emit({"was_running": was_running}, line)

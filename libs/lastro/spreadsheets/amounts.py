@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lastro.errors import InvalidRequest
 from lastro.spreadsheets import cells
-from lastro.spreadsheets.headers import plain
+from lastro.spreadsheets.headers import normalized
 from lastro.spreadsheets.rows import Row, RowReader
 
 DIRECTION_ALIASES = (
@@ -55,17 +55,18 @@ _MONEY_IN = re.compile("deposito?|salario|rendimentos?|(pix|ted|doc|transferenci
 
 
 class Amounts(RowReader):
-    """Signed cents, negative for a debit."""
+    """Signed cents, negative for a debit. A mark is a `D` or `C` in the amount's own cell."""
 
-    stand_ins = (("debit", "credit"),)
+    alternatives = (("debit", "credit"),)
 
     def __init__(self, name: str = "amount") -> None:
         self._name = name
         self._has_negatives = False
-        self._debit_lines: dict[bool, int] = {}  # The first with a minus sign, and without.
-        self._undirected: tuple[int, str] | None = None
+        self._first_negative_debit_line: int | None = None
+        self._first_unsigned_debit_line: int | None = None
+        self._first_without_direction: tuple[int, str] | None = None
         self._marks_credits = False
-        self._unmarked: tuple[int, str] | None = None  # The first positive amount with no mark.
+        self._first_unmarked: tuple[int, str] | None = None
 
     def read(self, row: Row) -> int | None:
         cell = row.cells.get(self._name, "")
@@ -74,33 +75,41 @@ class Amounts(RowReader):
             return from_two_columns
         cents, is_marked = cells.amount_and_mark(cell)
         if from_two_columns is None:
-            return self._directed(row, cents, is_marked)
+            return self._with_sign(row, cents, is_marked)
         if from_two_columns not in (cents, -abs(cents)):
             raise InvalidRequest("it differs from the debit and credit columns")
         return from_two_columns
 
-    def doubts(self) -> Iterator[tuple[int, str]]:
-        if len(self._debit_lines) == 2:
+    def ambiguities(self) -> Iterator[tuple[int, str]]:
+        negative_line = self._first_negative_debit_line
+        unsigned_line = self._first_unsigned_debit_line
+        if negative_line and unsigned_line:
             yield (
-                self._debit_lines[True],
-                f"this debit is negative, and that of line {self._debit_lines[False]} is not, so "
+                negative_line,
+                f"this debit is negative, and that of line {unsigned_line} is not, so "
                 "one may be a reversal: write all debits alike, and a reversal as a credit",
             )
-        debits_have_signs = self._has_negatives and False not in self._debit_lines
-        if self._undirected and not debits_have_signs:
-            line, cell = self._undirected
+        debits_have_signs = self._has_negatives and not unsigned_line
+        if self._first_without_direction and not debits_have_signs:
+            line, cell = self._first_without_direction
             yield (
                 line,
                 f"{cell[:40]!r} does not say debit or credit, and no minus sign does: write D or "
                 "C there or, if every amount has its sign, name that column in --ignore-column",
             )
-        elif self._unmarked and self._marks_credits and not debits_have_signs:
-            line, cell = self._unmarked  # A card's statement marks only its credits.
+        elif self._first_unmarked and self._marks_credits and not debits_have_signs:
+            line, cell = self._first_unmarked  # A card's statement marks only its credits.
             yield (
                 line,
                 f"{cell[:40]!r} has no mark, and other credits have one, so it may be a debit: "
                 "mark it with D or C",
             )
+
+    def _note_debit(self, row: Row, written_cents: int) -> None:
+        if written_cents < 0:
+            self._first_negative_debit_line = self._first_negative_debit_line or row.line
+        else:
+            self._first_unsigned_debit_line = self._first_unsigned_debit_line or row.line
 
     def _from_two_columns(self, row: Row) -> int | None:
         debit_cell, credit_cell = _filled(row, "debit"), _filled(row, "credit")
@@ -113,13 +122,13 @@ class Amounts(RowReader):
         if credit < 0 or (debit > 0 and is_marked):
             raise InvalidRequest("its sign contradicts its column: move it to the other one")
         if debit and not is_marked:
-            self._debit_lines.setdefault(debit < 0, row.line)
+            self._note_debit(row, debit)
         cents = credit - abs(debit)
         if (cell := row.cells.get("direction")) and _direction(cell) * cents < 0:
             raise InvalidRequest(f"its column contradicts {cell[:40]!r}")
         return cents
 
-    def _directed(self, row: Row, cents: int, is_marked: bool) -> int:
+    def _with_sign(self, row: Row, cents: int, is_marked: bool) -> int:
         if not cents:
             return 0
         self._has_negatives |= cents < 0
@@ -134,18 +143,18 @@ class Amounts(RowReader):
         if is_marked:
             return cents
         if sign < 0:
-            self._debit_lines.setdefault(cents < 0, row.line)
+            self._note_debit(row, cents)
             return -abs(cents)
         if cents < 0:
-            self._debit_lines.setdefault(True, row.line)
-        elif not (sign or cell or self._unmarked):
-            self._unmarked = row.line, row.cells[self._name]
+            self._note_debit(row, cents)
+        elif not (sign or cell or self._first_unmarked):
+            self._first_unmarked = row.line, row.cells[self._name]
         description = row.cells.get("description", "")
         if not cell and len(description) <= len("devedora") and _sign_of_word(description) < 0:
             cell = description  # `Lançamento` has D or C in some files, and a text in others.
         is_expected = bool(cell) or "direction" in row.cells
-        if cents > 0 and is_expected and not sign and not _MONEY_IN.fullmatch(plain(cell)):
-            self._undirected = self._undirected or (row.line, cell)
+        if cents > 0 and is_expected and not sign and not _MONEY_IN.fullmatch(normalized(cell)):
+            self._first_without_direction = self._first_without_direction or (row.line, cell)
         return cents
 
 
@@ -170,5 +179,7 @@ def _direction(cell: str) -> int:
 
 
 def _sign_of_word(cell: str) -> int:
-    word = plain(cell)
-    return -1 if _DEBIT.fullmatch(word) else 1 if _CREDIT.fullmatch(word) else 0
+    word = normalized(cell)
+    if _DEBIT.fullmatch(word):
+        return -1
+    return 1 if _CREDIT.fullmatch(word) else 0

@@ -38,6 +38,7 @@ _WEEKDAY = re.compile(
 )
 _SHORT_CPF = re.compile(r"([0-9]{1,3}(\.[0-9]{3}){0,2}|[0-9]{1,9})-[0-9]{2}")
 _SHORT_CNPJ = re.compile(r"[0-9][0-9.]{0,9}/[0-9]{4}-[0-9]{2}")
+# Digits 9 to 12 of a CNPJ number the company's establishments, from its head office on.
 _HEAD_OFFICE = 1
 _MANY_ESTABLISHMENTS = 100
 

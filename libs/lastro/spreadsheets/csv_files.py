@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from lastro.spreadsheets.problems import Problems
-from lastro.spreadsheets.tables import Lacking, Lines, Table, find_header, trimmed
+from lastro.spreadsheets.tables import Lines, MissingColumns, Table, find_header, trimmed
 
 MAX_LINE_CHARACTERS = 65_536
 
@@ -17,7 +17,7 @@ _DIGITS_AS_FORMULA = re.compile(r'="([0-9]+)"')
 
 
 def open_table(
-    file: TextIO, path: Path, lacking: Lacking, problems: Problems, encoding_option: str
+    file: TextIO, path: Path, lacking: MissingColumns, problems: Problems, encoding_option: str
 ) -> Table:
     """The header also shows which delimiter is in use."""
     texts = _texts(file, path, problems, encoding_option)

@@ -33,10 +33,10 @@ class Dates(RowReader):
         self._order = order
         self._convert = convert
         self._is_brazilian = self._has_twelve_hour_clock = False
-        self._text_passes_twelfth = self._date_cell_passes_twelfth = False
+        self._text_has_day_over_12 = self._date_cell_has_day_over_12 = False
         self._has_bad_date = False
-        self._either_way: tuple[int, str] | None = None
-        self._either_way_date_cell: tuple[int, str] | None = None
+        self._first_ambiguous_text: tuple[int, str] | None = None
+        self._first_ambiguous_date_cell: tuple[int, str] | None = None
 
     def read(self, row: Row) -> object:
         if not (cell := row.cells["date"]):
@@ -47,42 +47,42 @@ class Dates(RowReader):
             self._has_bad_date = True
             raise
         if self._order is None:
-            self._weigh(row, cell, moment)
+            self._note_clues_to_order(row, cell, moment)
         return self._convert(moment)
 
-    def doubts(self) -> Iterator[tuple[int, str]]:
+    def ambiguities(self) -> Iterator[tuple[int, str]]:
         if self._has_bad_date:  # It may be the one that shows the order.
             return
         is_brazilian = self._is_brazilian and not self._has_twelve_hour_clock
-        if self._either_way and not (self._text_passes_twelfth or is_brazilian):
-            line, cell = self._either_way
+        if self._first_ambiguous_text and not (self._text_has_day_over_12 or is_brazilian):
+            line, cell = self._first_ambiguous_text
             yield (
                 line,
                 f"{cell[:40]!r} may have the day or the month first, and no other line shows "
                 "which: pass --date-order day-first or --date-order month-first",
             )
         # A spreadsheet set up for the United States turns 03/02 into March, and leaves 25/02 text.
-        is_half_converted = self._text_passes_twelfth and not self._date_cell_passes_twelfth
-        if self._either_way_date_cell and is_half_converted and not self._either_way:
-            line, cell = self._either_way_date_cell
+        is_half_converted = self._text_has_day_over_12 and not self._date_cell_has_day_over_12
+        if self._first_ambiguous_date_cell and is_half_converted and not self._first_ambiguous_text:
+            line, cell = self._first_ambiguous_date_cell
             yield (
                 line,
                 f"only days up to the 12th became dates, so {cell} may have its month and day "
                 "swapped: correct the column or, if it is right, pass --date-order day-first",
             )
 
-    def _weigh(self, row: Row, cell: str, moment: datetime) -> None:
+    def _note_clues_to_order(self, row: Row, cell: str, moment: datetime) -> None:
         reads_either_way = moment.day <= 12 and moment.day != moment.month
         if isinstance(cell, DateCell):
-            self._date_cell_passes_twelfth |= moment.day > 12
-            if reads_either_way and not self._either_way_date_cell:
-                self._either_way_date_cell = row.line, cell
+            self._date_cell_has_day_over_12 |= moment.day > 12
+            if reads_either_way and not self._first_ambiguous_date_cell:
+                self._first_ambiguous_date_cell = row.line, cell
         elif (written := _split_date(cell)) and written.is_swappable:
-            self._text_passes_twelfth |= moment.day > 12
+            self._text_has_day_over_12 |= moment.day > 12
             self._has_twelve_hour_clock |= written.time.endswith(("am", "pm"))
             self._is_brazilian = self._is_brazilian or _is_brazilian(row)
-            if reads_either_way and not self._either_way:
-                self._either_way = row.line, cell
+            if reads_either_way and not self._first_ambiguous_text:
+                self._first_ambiguous_text = row.line, cell
 
 
 def _is_brazilian(row: Row) -> bool:

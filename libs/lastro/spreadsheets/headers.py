@@ -17,21 +17,25 @@ def words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def plain(text: str) -> str:
+def normalized(text: str) -> str:
     """`Saldo Inicial (R$)` and `saldo_inicial` are both `saldoinicial`."""
     kept = words(_IN_REAIS.sub("", unicodedata.normalize("NFKC", text).casefold()))
     return "".join(word for word in kept if word not in _FILLERS)
 
 
-def find_places(
+def find_columns(
     cells: Sequence[str], aliases: Mapping[str, Sequence[str]], ignored: Collection[str]
 ) -> dict[str, int]:
     """Where each name of `aliases` is. Its own spelling wins, and then the earliest alias."""
-    unwanted = {plain(name) for name in ignored}
-    free = {plain(cell): place for place, cell in enumerate(cells) if plain(cell) not in unwanted}
-    places = {name: free.pop(plain(name)) for name in aliases if plain(name) in free}
+    unwanted = {normalized(name) for name in ignored}
+    free = {
+        normalized(cell): index
+        for index, cell in enumerate(cells)
+        if normalized(cell) not in unwanted
+    }
+    indexes = {name: free.pop(normalized(name)) for name in aliases if normalized(name) in free}
     for name, spellings in aliases.items():
-        found = [each for each in map(plain, spellings) if each in free]
-        if found and name not in places:
-            places[name] = free.pop(found[0])
-    return places
+        found = [each for each in map(normalized, spellings) if each in free]
+        if found and name not in indexes:
+            indexes[name] = free.pop(found[0])
+    return indexes

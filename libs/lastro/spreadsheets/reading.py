@@ -11,11 +11,11 @@ from lastro.spreadsheets import csv_files, summaries
 from lastro.spreadsheets.amounts import Amounts
 from lastro.spreadsheets.cells import means_empty
 from lastro.spreadsheets.garbling import is_garbled
-from lastro.spreadsheets.headers import find_places, plain
+from lastro.spreadsheets.headers import find_columns, normalized
 from lastro.spreadsheets.problems import BadFile, Problems
 from lastro.spreadsheets.rows import OneCell, Row, RowReader
 from lastro.spreadsheets.tables import Lines, Table, UnreadableCell
-from lastro.spreadsheets.unknown_columns import UnknownColumn, speaks_of_spending
+from lastro.spreadsheets.unknown_columns import UnknownColumn, suggests_a_debit
 
 Columns = Mapping[str, Callable[[str], Any] | RowReader]
 """Each column's name, and what reads its cells or raises `InvalidRequest`."""
@@ -42,8 +42,8 @@ def read_rows(
     """Each row's line number and values, in the order of `columns`. What is left out is None.
 
     `aliases` has other titles for these columns, and the further columns that a `RowReader` uses.
-    `ignored` has the titles that the user vouches for. Errors name the options for this file's
-    encoding and sheet with `option_prefix`.
+    `ignored` has the titles of the columns that the user says to leave out. Errors name the
+    options for this file's encoding and sheet with `option_prefix`.
 
     Rows of totals are checked and left out. Rows of balances go to `on_balance`, which may raise
     `InvalidRequest`.
@@ -103,7 +103,7 @@ class _Reader:
         self._on_balance = on_balance
         self._has_movements = isinstance(columns.get("amount"), Amounts)
         self._has_debit = False
-        self._spending: tuple[int, int, str] | None = None
+        self._suggested_debit: tuple[int, int, str] | None = None  # Line, column index and cell.
         self._totals = {
             name: summaries.Totals(name)
             for name, reader in self._readers.items()
@@ -111,36 +111,40 @@ class _Reader:
         }
 
     def lacking(self, header: Sequence[str]) -> list[str]:
-        found = find_places(header, self._aliases, self._ignored).keys()
+        found = find_columns(header, self._aliases, self._ignored).keys()
 
-        def has_stand_in(name: str) -> bool:
-            return any(found >= set(group) for group in self._readers[name].stand_ins)
+        def has_alternative(name: str) -> bool:
+            return any(found >= set(group) for group in self._readers[name].alternatives)
 
-        return [name for name in self._required if name not in found and not has_stand_in(name)]
+        return [name for name in self._required if name not in found and not has_alternative(name)]
 
     def rows(self, table: Table, warn: Callable[[str], None]) -> Iterator[tuple[int, list[Any]]]:
-        places = self._places(table)
-        unknown = self._unknown_columns(table, places)
+        indexes = self._column_indexes(table)
+        unknown = self._unknown_columns(table, indexes)
         if titles := [column.title for column in unknown.values() if column.title]:
             warn(f"{self._path.name}: ignoring the columns {', '.join(titles)}")
         width = len(table.header)
-        named = max(place for place, title in enumerate(table.header) if title) + 1
+        titled_width = max(index for index, title in enumerate(table.header) if title) + 1
         identifying = [name for name in self._required if name not in self._totals]
         summary_count = 0
         for line, cells in self._without_footer(table, warn):
             # Between commas, even an empty extra cell may mean that `10,50` was split in two.
             is_split = len(cells) > width and table.delimiter == ","
-            if is_split or (table.delimiter and any(cells[named:])):
-                cause = f"{len(cells)} cells for {named} columns; put quotes around a value that"
+            if is_split or (table.delimiter and any(cells[titled_width:])):
+                cause = (
+                    f"{len(cells)} cells for {titled_width} columns; put quotes around a value that"
+                )
                 self._report(line, f"{cause} has {table.delimiter!r} in it")
                 continue
-            for place in range(width, len(cells)):  # A sheet's cells beyond its last title.
-                unknown.setdefault(place, _UNTITLED)
+            for index in range(width, len(cells)):  # A sheet's cells beyond its last title.
+                unknown.setdefault(index, _UNTITLED)
             cells += [""] * (width - len(cells))
-            row = Row(line, {name: cells[at] for name, at in places.items()}, table.delimiter)
+            row = Row(
+                line, {name: cells[index] for name, index in indexes.items()}, table.delimiter
+            )
             if not self._is_legible(row):
                 continue
-            if self._take_summary(row, cells, identifying):
+            if self._handle_summary(row, cells, identifying):
                 summary_count += 1
             elif values := self._values(row):
                 if unknown:
@@ -148,9 +152,9 @@ class _Reader:
                 yield line, values
         if summary_count:
             warn(f"{self._path.name}: leaving out the rows of balances and totals: {summary_count}")
-        self._check_spending(unknown)
+        self._check_suggested_debit(unknown)
         for name, reader in self._readers.items():
-            for line, cause in reader.doubts():
+            for line, cause in reader.ambiguities():
                 self._report(line, f"{name}: {cause}")
 
     def _without_footer(self, table: Table, warn: Callable[[str], None]) -> Lines:
@@ -168,7 +172,7 @@ class _Reader:
         for line, cells in notes:
             warn(f"{self._path.name}, line {line}: leaving out the note {cells[0][:40]!r}")
 
-    def _take_summary(self, row: Row, cells: Sequence[str], identifying: Sequence[str]) -> bool:
+    def _handle_summary(self, row: Row, cells: Sequence[str], identifying: Sequence[str]) -> bool:
         """Whether the row is a balance or a total, which moves no money."""
         required = [row.cells[name] for name in identifying if name in row.cells] or [""]
         description = row.cells.get("description", "")
@@ -176,7 +180,7 @@ class _Reader:
             if summaries.is_total(cells, required, has_movements=self._has_movements):
                 if not self.problems:  # A row that was not read is missing from the sums.
                     for totals in self._totals.values():
-                        totals.require_true(row)
+                        totals.check(row)
             elif self._has_movements and (
                 label := summaries.balance_label(cells, required[0], description)
             ):
@@ -188,7 +192,7 @@ class _Reader:
             self._report(row.line, error.message)
         return True
 
-    def _places(self, table: Table) -> dict[str, int]:
+    def _column_indexes(self, table: Table) -> dict[str, int]:
         name, titles = self._path.name, table.header
         where = f"{name}, line {table.header_line}"
         if any("\0" in title for title in titles):
@@ -200,18 +204,20 @@ class _Reader:
             raise BadFile(f"{name} {state}: line 1 should name the columns {','.join(lacking)}")
         if lacking:
             raise BadFile(f"{where}: the header lacks {', '.join(lacking)}")
-        places = find_places(titles, self._aliases, self._ignored)
-        for column, place in places.items():
-            if [plain(title) for title in titles].count(plain(titles[place])) > 1:
+        indexes = find_columns(titles, self._aliases, self._ignored)
+        for column, index in indexes.items():
+            if [normalized(title) for title in titles].count(normalized(titles[index])) > 1:
                 raise BadFile(f"{where}: two columns are named {column}")
-        return places
+        return indexes
 
-    def _unknown_columns(self, table: Table, places: Mapping[str, int]) -> dict[int, UnknownColumn]:
-        vouched = {plain(title) for title in self._ignored}
+    def _unknown_columns(
+        self, table: Table, indexes: Mapping[str, int]
+    ) -> dict[int, UnknownColumn]:
+        ignored = {normalized(title) for title in self._ignored}
         return {
-            place: UnknownColumn(title)
-            for place, title in enumerate(table.header)
-            if place not in places.values() and plain(title) not in vouched
+            index: UnknownColumn(title)
+            for index, title in enumerate(table.header)
+            if index not in indexes.values() and normalized(title) not in ignored
         }
 
     def _check_unknown(
@@ -224,23 +230,23 @@ class _Reader:
         )
         self._has_debit |= is_debit
         lacks_signs = self._has_movements and not self._has_debit
-        for place, column in list(unknown.items()):
-            cell = cells[place] if place < len(cells) else ""
+        for index, column in list(unknown.items()):
+            cell = cells[index] if index < len(cells) else ""
             if cell and column.could_change_money(cell, is_debit=is_debit):
-                self._report_unknown(line, place, unknown.pop(place), cell)
-            elif lacks_signs and not self._spending and speaks_of_spending(cell):
-                self._spending = line, place, cell
+                self._report_unknown(line, index, unknown.pop(index), cell)
+            elif lacks_signs and not self._suggested_debit and suggests_a_debit(cell):
+                self._suggested_debit = line, index, cell
 
-    def _check_spending(self, unknown: Mapping[int, UnknownColumn]) -> None:
+    def _check_suggested_debit(self, unknown: Mapping[int, UnknownColumn]) -> None:
         """With no debit in the whole file, a column that says `Pix enviado` may hold the signs."""
-        if self._spending and not self._has_debit:
-            line, place, cell = self._spending
-            if place in unknown:
-                self._report_unknown(line, place, unknown[place], cell)
+        if self._suggested_debit and not self._has_debit:
+            line, index, cell = self._suggested_debit
+            if index in unknown:
+                self._report_unknown(line, index, unknown[index], cell)
 
-    def _report_unknown(self, line: int, place: int, column: UnknownColumn, cell: str) -> None:
+    def _report_unknown(self, line: int, index: int, column: UnknownColumn, cell: str) -> None:
         title = column.title[:40]
-        name = f"the column {title!r}" if title else f"column {place + 1}"
+        name = f"the column {title!r}" if title else f"column {index + 1}"
         way_out = f"pass --ignore-column {title!r}" if title else "remove it"
         self._report(
             line,

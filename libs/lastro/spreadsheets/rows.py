@@ -15,14 +15,14 @@ class Row(NamedTuple):
 class RowReader(ABC):
     """Reads one value from each row of one file, and may remember what earlier rows showed."""
 
-    stand_ins: Sequence[Collection[str]] = ()
+    alternatives: Sequence[Collection[str]] = ()
     """Groups of columns, any of which a file may have in place of this one."""
 
     @abstractmethod
     def read(self, row: Row) -> Any:
         """None if it was left empty. Raises `InvalidRequest`."""
 
-    def doubts(self) -> Iterator[tuple[int, str]]:
+    def ambiguities(self) -> Iterator[tuple[int, str]]:
         """After the last row: each line whose meaning the file never settled, and why."""
         return iter(())
 

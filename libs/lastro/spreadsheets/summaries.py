@@ -9,7 +9,7 @@ from lastro.errors import InvalidRequest
 from lastro.money import format_reais
 from lastro.spreadsheets import cells
 from lastro.spreadsheets.amounts import Amounts
-from lastro.spreadsheets.headers import plain
+from lastro.spreadsheets.headers import normalized
 from lastro.spreadsheets.rows import Row
 
 # Only these words may follow, since `Saldo de salário` is a payment and `Total Gás` a customer.
@@ -45,7 +45,7 @@ class Sums:
         self.credits_cents += max(cents, 0)
         self.debits_cents += max(-cents, 0)
 
-    def explain(self, row: Row, column: str) -> bool:
+    def match(self, row: Row, column: str) -> bool:
         credits, debits = self.credits_cents, self.debits_cents
         for name, totals in (
             (column, (credits - debits, credits, debits, -debits, credits + debits)),
@@ -71,9 +71,9 @@ class Totals:
         self._all.add(cents)
         self._section.add(cents)
 
-    def require_true(self, row: Row) -> None:
+    def check(self, row: Row) -> None:
         self._has_section_ended = True
-        if not any(sums.explain(row, self._column) for sums in (self._all, self._section)):
+        if not any(sums.match(row, self._column) for sums in (self._all, self._section)):
             raise InvalidRequest(
                 "this total is not that of the rows above, which have "
                 f"{format_reais(self._all.credits_cents)} of credits and "
@@ -93,7 +93,7 @@ def is_total(line: Sequence[str], required: Sequence[str], *, has_movements: boo
 
 
 def _is_total_label(cell: str) -> bool:
-    return cell[:1] in "tTsSgG" and _TOTAL.fullmatch(plain(cell)) is not None
+    return cell[:1] in "tTsSgG" and _TOTAL.fullmatch(normalized(cell)) is not None
 
 
 def _is_no_id(cell: str) -> bool:
@@ -104,7 +104,7 @@ def balance_label(line: Sequence[str], row_id: str, description: str) -> str:
     """Empty for a movement, whose other columns may well say `Saldo`, as a means of payment."""
     has_id = not _is_no_id(row_id)
     for cell in (row_id, description) if has_id else line:
-        if cell and cell[0] in "sSoOpPcC" and _BALANCE.fullmatch(label := plain(cell)):
+        if cell and cell[0] in "sSoOpPcC" and _BALANCE.fullmatch(label := normalized(cell)):
             # With an id of its own, it is the posting with which some ledgers open an account.
             is_posting = has_id and cell is description and label in _OPENING_POSTINGS
             return "" if is_posting else label

@@ -8,7 +8,7 @@ MAX_LINES_TO_HEADER = 50
 Lines = Iterator[tuple[int, list[str]]]
 """Each line's number, and its cells as text."""
 
-Lacking = Callable[[Sequence[str]], list[str]]
+MissingColumns = Callable[[Sequence[str]], list[str]]
 """The required columns that a line does not name. A header lacks none."""
 
 
@@ -32,7 +32,7 @@ def trimmed(cell: str) -> str:
     return cell.strip(" \t\r\n\0\N{NO-BREAK SPACE}")
 
 
-def find_header(lines: Lines, lacking: Lacking) -> tuple[int, list[str]]:
+def find_header(lines: Lines, lacking: MissingColumns) -> tuple[int, list[str]]:
     """Takes from `lines` up to the header, and no further."""
     closest: tuple[int, list[str]] = (0, [])
     fewest = None

@@ -3,7 +3,7 @@
 import re
 
 from lastro.dates import split_date
-from lastro.spreadsheets.headers import plain, words
+from lastro.spreadsheets.headers import normalized, words
 
 _MONEY_TITLE = re.compile(
     r"saldo|\bsld|balanc|\bbal\b|valor|\bvlr?\b|amount|\bamt\b|\bvalue\b|montante|quantia"
@@ -34,7 +34,7 @@ _NOTHING = re.compile(r"0*|n|nao|no|false|falso")
 _MAX_WORD_CHARACTERS = 24
 
 
-def speaks_of_spending(cell: str) -> bool:
+def suggests_a_debit(cell: str) -> bool:
     """A bare `E` counts too: it is for `entrada`, so the column's `S` is for `saída`."""
     phrase = " ".join(words(cell[:_MAX_WORD_CHARACTERS]))
     return cell == "-1" or _SPENDING.fullmatch(phrase) is not None
@@ -50,7 +50,7 @@ class UnknownColumn:
 
     def could_change_money(self, cell: str, *, is_debit: bool) -> bool:
         """Whether leaving out this cell could make a total wrong. `is_debit` is about its row."""
-        word = plain(cell[:_MAX_WORD_CHARACTERS])
+        word = normalized(cell[:_MAX_WORD_CHARACTERS])
         if self._undoes:
             return not _NOTHING.fullmatch(word)
         if self._has_states:

@@ -16,8 +16,8 @@ from openpyxl.utils.escape import unescape
 from lastro.spreadsheets.problems import BadFile
 from lastro.spreadsheets.tables import (
     DateCell,
-    Lacking,
     Lines,
+    MissingColumns,
     Table,
     UnreadableCell,
     find_header,
@@ -42,7 +42,7 @@ _NOT_CALCULATED = UnreadableCell(
 def open_table(
     file: BinaryIO,
     path: Path,
-    lacking: Lacking,
+    lacking: MissingColumns,
     sheet: str,
     sheet_option: str,
     warn: Callable[[str], None],
@@ -72,7 +72,7 @@ def open_table(
     return tables[chosen]
 
 
-def _may_continue(line: list[str], header: list[str], lacking: Lacking) -> bool:
+def _may_continue(line: list[str], header: list[str], lacking: MissingColumns) -> bool:
     """Whether another sheet has nearly the same header, or rows as wide and no header at all."""
     has_numbers = any(cell[:1].isdigit() for cell in line)
     return len(lacking(line)) <= 1 or (has_numbers and len(header) - 1 <= len(line) <= len(header))

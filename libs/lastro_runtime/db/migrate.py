@@ -94,8 +94,8 @@ async def _apply_one(
     db: "asyncpg.Connection[Any]", name: str, migration: Migration, quoted_role: str
 ) -> None:
     sql: str | None = with_role(migration.sql, quoted_role)
-    if migration.index:
-        sql = await build_concurrently(db, migration.index)
+    if migration.concurrent_index:
+        sql = await build_concurrently(db, migration.concurrent_index)
     try:
         async with db.transaction():
             await db.execute(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")

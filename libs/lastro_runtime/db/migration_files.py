@@ -22,7 +22,7 @@ _CONCURRENT_INDEX = ".index.toml"
 class Migration(NamedTuple):
     sql: str
     """Runs in one transaction. On empty tables it is the whole migration."""
-    index: ConcurrentIndex | None = None
+    concurrent_index: ConcurrentIndex | None = None
     """On tables that are in use, this is built instead."""
 
 

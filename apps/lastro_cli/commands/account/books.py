@@ -12,11 +12,11 @@ from lastro.accounts.statements import write_csv, write_ofx
 from lastro.accounts.v1.resources_pb2 import Entry
 from lastro.brasilia import end_of, parse_date, start_of
 from lastro.errors import InvalidRequest
-from lastro_cli.arguments import Account, connect
+from lastro_cli.arguments import CALLER, Account, connect, timeout_seconds
 from lastro_cli.commands.account.options import latest_version
-from lastro_cli.output import emit, table, wants_json
+from lastro_cli.output import ExitCode, emit, table, wants_json
 
-STATEMENT = "effective_time", "type", "description", "counterparty", "amount_cents", "balance_cents"
+_COLUMNS = "effective_time", "type", "description", "counterparty", "amount_cents", "balance_cents"
 
 app = typer.Typer()
 
@@ -73,7 +73,7 @@ def _print_statement(
     """A file is written as its pages arrive, however long the period."""
     from lastro.bank import BlockingBank
 
-    with BlockingBank(caller="cli") as bank:
+    with BlockingBank(caller=CALLER, timeout_seconds=timeout_seconds()) as bank:
         period: dict[str, Any] = {"account_id": account, "start_time": start, "end_time": end}
         page = bank.accounts.list_entries(**period, min_version=version, page_size=1000)
         entries: Iterable[Entry] = page.entries
@@ -83,7 +83,7 @@ def _print_statement(
         if form is None:
             entries = list(entries)
             result = {"opening_balance_cents": page.opening_balance_cents, "entries": entries}
-            emit(result | {"freshness": page.freshness}, *table(entries, *STATEMENT))
+            emit(result | {"freshness": page.freshness}, *table(entries, *_COLUMNS))
             return
         with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as file:
             if form is Format.CSV:
@@ -107,10 +107,12 @@ async def trial_balance(
     at: Annotated[str, typer.Option(metavar="DATE", help="The accounting date.")] = "",
 ) -> None:
     """Total every book for a day, today by default. It fails unless they sum to zero."""
+    from lastro_cli.progress import catch_up_briefly
+
     day = parse_date(at).isoformat() if at else ""
     async with connect() as bank:
-        await latest_version(bank)
+        await catch_up_briefly(bank, "accounts")
         found = await bank.accounts.get_trial_balance(accounting_date=day)
     emit(found)
     if found.total_cents:
-        raise typer.Exit(1)
+        raise typer.Exit(ExitCode.FAILED)

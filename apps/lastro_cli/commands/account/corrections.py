@@ -4,8 +4,9 @@ import typer
 
 from lastro.accounts.books import Book
 from lastro.money import parse_reais
-from lastro_cli.arguments import Account, Description, RequestId
-from lastro_cli.commands.account.options import Part, Person, Reason, send
+from lastro_cli.arguments import Account, Description, RequestId, connect
+from lastro_cli.commands.account.options import PartialAmount, Person, Reason
+from lastro_cli.output import emit
 
 app = typer.Typer()
 
@@ -18,21 +19,21 @@ async def reverse(
         str, typer.Argument(metavar="ACCOUNT", help="For a transfer, the one that got the money.")
     ],
     posting_id: str,
-    amount: Part = None,
+    amount: PartialAmount = None,
     description: Description = "",
     person: Person = "",
     request_id: RequestId = "",
 ) -> None:
     """Undo a posting, in whole or in part."""
-    await send(
-        "reverse_posting",
-        person,
-        request_id=request_id,
-        account_id=account,
-        posting_id=posting_id,
-        amount_cents=amount,
-        description=description,
-    )
+    async with connect(person) as bank:
+        response = await bank.accounts.reverse_posting(
+            request_id=request_id,
+            account_id=account,
+            posting_id=posting_id,
+            amount_cents=amount,
+            description=description,
+        )
+    emit(response)
 
 
 @app.command()
@@ -48,16 +49,16 @@ async def adjust(
     request_id: RequestId = "",
 ) -> None:
     """Propose a correction. No money moves until a second person approves it."""
-    await send(
-        "propose_adjustment",
-        person,
-        request_id=request_id,
-        account_id=account,
-        amount_cents=amount,
-        contra_book=against.value,
-        reason=reason,
-        reference=reference,
-    )
+    async with connect(person) as bank:
+        response = await bank.accounts.propose_adjustment(
+            request_id=request_id,
+            account_id=account,
+            amount_cents=amount,
+            contra_book=against.value,
+            reason=reason,
+            reference=reference,
+        )
+    emit(response)
 
 
 @app.command()
@@ -65,5 +66,8 @@ async def approve(
     account: Account, adjustment_id: str, person: Operator, request_id: RequestId = ""
 ) -> None:
     """Post a correction that someone else proposed."""
-    fields = {"account_id": account, "adjustment_id": adjustment_id}
-    await send("approve_adjustment", person, request_id=request_id, **fields)
+    async with connect(person) as bank:
+        response = await bank.accounts.approve_adjustment(
+            request_id=request_id, account_id=account, adjustment_id=adjustment_id
+        )
+    emit(response)

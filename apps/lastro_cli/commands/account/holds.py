@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from lastro_cli.arguments import Account, Amount, Description, RequestId, connect
-from lastro_cli.commands.account.options import Part, Person, latest_version, send
+from lastro_cli.commands.account.options import PartialAmount, Person, latest_version
 from lastro_cli.output import emit, table
 
 app = typer.Typer()
@@ -22,22 +22,22 @@ async def hold(
     request_id: RequestId = "",
 ) -> None:
     """Set money aside, to capture or release later."""
-    await send(
-        "place_hold",
-        person,
-        request_id=request_id,
-        account_id=account,
-        amount_cents=amount,
-        reference=reference,
-        description=description,
-    )
+    async with connect(person) as bank:
+        response = await bank.accounts.place_hold(
+            request_id=request_id,
+            account_id=account,
+            amount_cents=amount,
+            reference=reference,
+            description=description,
+        )
+    emit(response)
 
 
 @app.command()
 async def capture(
     account: Account,
     reference: Reference,
-    amount: Part = None,
+    amount: PartialAmount = None,
     to: Annotated[str, typer.Option(metavar="ACCOUNT", help="By default, cash.")] = "",
     release_rest: Annotated[
         bool, typer.Option("--release-rest", help="Free what this capture leaves.")
@@ -46,29 +46,32 @@ async def capture(
     request_id: RequestId = "",
 ) -> None:
     """Debit held money, at once or in parts."""
-    await send(
-        "capture_hold",
-        person,
-        request_id=request_id,
-        account_id=account,
-        reference=reference,
-        amount_cents=amount,
-        to_account_id=to,
-        release_rest=release_rest,
-    )
+    async with connect(person) as bank:
+        response = await bank.accounts.capture_hold(
+            request_id=request_id,
+            account_id=account,
+            reference=reference,
+            amount_cents=amount,
+            to_account_id=to,
+            release_rest=release_rest,
+        )
+    emit(response)
 
 
 @app.command()
 async def release(
     account: Account,
     reference: Reference,
-    amount: Part = None,
+    amount: PartialAmount = None,
     person: Person = "",
     request_id: RequestId = "",
 ) -> None:
     """Free held money."""
-    fields = {"account_id": account, "reference": reference, "amount_cents": amount}
-    await send("release_hold", person, request_id=request_id, **fields)
+    async with connect(person) as bank:
+        response = await bank.accounts.release_hold(
+            request_id=request_id, account_id=account, reference=reference, amount_cents=amount
+        )
+    emit(response)
 
 
 @app.command()

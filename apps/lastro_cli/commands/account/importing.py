@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
-from lastro_cli.arguments import DateOrderOption, IgnoredColumns, connect
-from lastro_cli.output import emit
+from lastro_cli.arguments import DateOrderOption, IgnoredColumns, connect, timeout_seconds
+from lastro_cli.output import ExitCode, emit
 
-_BATCH_PATIENCE = 3
+# A batch of a thousand rows gets this many times the deadline of a single call.
+_BATCH_TIMEOUT_FACTOR = 3
 
 Encoding = Annotated[str, typer.Option(help="Of this file alone.")]
 Sheet = Annotated[str, typer.Option(help="If several of this workbook's sheets have rows.")]
@@ -45,9 +46,8 @@ async def import_accounts(
     from lastro_cli.importing.steps import import_files
 
     async with connect() as bank:
-        bank = bank.with_options(timeout_seconds=bank.session.timeout_seconds * _BATCH_PATIENCE)
         result = await import_files(
-            bank,
+            bank.with_options(timeout_seconds=timeout_seconds() * _BATCH_TIMEOUT_FACTOR),
             accounts,
             history,
             encoding=encoding,
@@ -62,4 +62,4 @@ async def import_accounts(
         )
     emit(result)
     if result.get("skipped_row_count"):
-        raise typer.Exit(1)
+        raise typer.Exit(ExitCode.FAILED)

@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
+from lastro.accounts.v1 import resources_pb2 as pb
 from lastro.errors import InvalidRequest
 from lastro.type.v1.party_pb2 import Party
 from lastro_cli.arguments import Account, RequestId, account_number, connect, positive_cents
-from lastro_cli.commands.account.options import Person, Reason, latest_version, limit_cents, send
+from lastro_cli.commands.account.options import Person, Reason, limit_cents
 from lastro_cli.output import emit, plain, table
 
 app = typer.Typer()
@@ -54,16 +55,17 @@ async def open_account(
     request_id: RequestId = "",
 ) -> None:
     """Open an account."""
-    await send(
-        "open_account",
-        request_id=request_id,
-        holder=Party(name=name, tax_id=tax_id),
-        kind=f"ACCOUNT_KIND_{kind.name}",
-        limit_cents=limit,
-        external_id=external_id,
-        branch=branch,
-        number=number and account_number(number),
-    )
+    async with connect() as bank:
+        response = await bank.accounts.open_account(
+            request_id=request_id,
+            holder=Party(name=name, tax_id=tax_id),
+            kind=pb.AccountKind.Value(f"ACCOUNT_KIND_{kind.name}"),
+            limit_cents=limit or 0,
+            external_id=external_id,
+            branch=branch,
+            number=account_number(number) if number else "",
+        )
+    emit(response)
 
 
 @app.command()
@@ -82,10 +84,12 @@ async def list_accounts(
     page_token: Annotated[str, typer.Option(help="From the previous page.")] = "",
 ) -> None:
     """Find accounts by holder, or by branch and number."""
+    from lastro_cli.progress import catch_up_briefly
+
     if "" in (branch, number):
         raise InvalidRequest("--branch and --number must not be empty; to list all, leave them out")
     async with connect() as bank:
-        await latest_version(bank)
+        await catch_up_briefly(bank, "accounts")
         page = await bank.accounts.list_accounts(
             holder=None if tax_id is None else Party(tax_id=tax_id),
             branch=branch or "",
@@ -108,7 +112,11 @@ async def set_limit(
     request_id: RequestId = "",
 ) -> None:
     """Set the overdraft limit of a checking account, or the limit of a credit account."""
-    await send("set_limit", person, request_id=request_id, account_id=account, limit_cents=limit)
+    async with connect(person) as bank:
+        response = await bank.accounts.set_limit(
+            request_id=request_id, account_id=account, limit_cents=limit
+        )
+    emit(response)
 
 
 @app.command()
@@ -127,16 +135,16 @@ async def block(
     request_id: RequestId = "",
 ) -> None:
     """Block an amount, or the whole account."""
-    await send(
-        "place_block",
-        person,
-        request_id=request_id,
-        account_id=account,
-        reference=reference,
-        kind=f"BLOCK_KIND_{kind.name}",
-        amount_cents=amount,
-        reason=reason,
-    )
+    async with connect(person) as bank:
+        response = await bank.accounts.place_block(
+            request_id=request_id,
+            account_id=account,
+            reference=reference,
+            kind=pb.BlockKind.Value(f"BLOCK_KIND_{kind.name}"),
+            amount_cents=amount,
+            reason=reason,
+        )
+    emit(response)
 
 
 @app.command()
@@ -148,8 +156,11 @@ async def unblock(
     request_id: RequestId = "",
 ) -> None:
     """Lift a block."""
-    fields = {"account_id": account, "reference": reference, "reason": reason}
-    await send("lift_block", person, request_id=request_id, **fields)
+    async with connect(person) as bank:
+        response = await bank.accounts.lift_block(
+            request_id=request_id, account_id=account, reference=reference, reason=reason
+        )
+    emit(response)
 
 
 @app.command()
@@ -161,8 +172,14 @@ async def grant(
     request_id: RequestId = "",
 ) -> None:
     """Let someone other than the holder debit or manage an account."""
-    fields = {"person": grantee, "permission": f"PERMISSION_{permission.name}"}
-    await send("grant_permission", person, request_id=request_id, account_id=account, **fields)
+    async with connect(person) as bank:
+        response = await bank.accounts.grant_permission(
+            request_id=request_id,
+            account_id=account,
+            person=grantee,
+            permission=pb.Permission.Value(f"PERMISSION_{permission.name}"),
+        )
+    emit(response)
 
 
 @app.command()
@@ -174,11 +191,19 @@ async def revoke(
     request_id: RequestId = "",
 ) -> None:
     """Take a permission back."""
-    fields = {"person": grantee, "permission": f"PERMISSION_{permission.name}"}
-    await send("revoke_permission", person, request_id=request_id, account_id=account, **fields)
+    async with connect(person) as bank:
+        response = await bank.accounts.revoke_permission(
+            request_id=request_id,
+            account_id=account,
+            person=grantee,
+            permission=pb.Permission.Value(f"PERMISSION_{permission.name}"),
+        )
+    emit(response)
 
 
 @app.command()
 async def close(account: Account, person: Person = "", request_id: RequestId = "") -> None:
     """Close, for good, an account that has no balance, hold, block or transfer in transit."""
-    await send("close_account", person, request_id=request_id, account_id=account)
+    async with connect(person) as bank:
+        response = await bank.accounts.close_account(request_id=request_id, account_id=account)
+    emit(response)

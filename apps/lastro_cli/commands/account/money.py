@@ -1,5 +1,5 @@
 import asyncio
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -7,8 +7,11 @@ from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.errors import InvalidRequest, LastroError, Rejected, Transient
 from lastro.money import parse_reais
 from lastro_cli.arguments import Account, Amount, Description, RequestId, connect
-from lastro_cli.commands.account.options import ExpectedVersion, Person, send
+from lastro_cli.commands.account.options import ExpectedVersion, Person
 from lastro_cli.output import emit
+
+if TYPE_CHECKING:
+    from lastro.bank import Bank
 
 _TRANSIT_CHECKS = 60
 
@@ -24,14 +27,15 @@ async def deposit(
     request_id: RequestId = "",
 ) -> None:
     """Put cash into an account."""
-    await send(
-        "deposit",
-        request_id=request_id,
-        account_id=account,
-        amount_cents=amount,
-        description=description,
-        expected_version=expected_version,
-    )
+    async with connect() as bank:
+        response = await bank.accounts.deposit(
+            request_id=request_id,
+            account_id=account,
+            amount_cents=amount,
+            description=description,
+            expected_version=expected_version,
+        )
+    emit(response)
 
 
 @app.command()
@@ -44,15 +48,15 @@ async def withdraw(
     request_id: RequestId = "",
 ) -> None:
     """Take cash out of an account."""
-    await send(
-        "withdraw",
-        person,
-        request_id=request_id,
-        account_id=account,
-        amount_cents=amount,
-        description=description,
-        expected_version=expected_version,
-    )
+    async with connect(person) as bank:
+        response = await bank.accounts.withdraw(
+            request_id=request_id,
+            account_id=account,
+            amount_cents=amount,
+            description=description,
+            expected_version=expected_version,
+        )
+    emit(response)
 
 
 @app.command()
@@ -75,31 +79,38 @@ async def transfer(
             description=description,
             expected_version=expected_version,
         )
-        # Between databases it takes a moment, and the next command should see how it ended.
-        for _ in range(_TRANSIT_CHECKS):
-            if sent.state != resources.TRANSFER_STATE_IN_TRANSIT:
-                break
-            await asyncio.sleep(0.05)
-            try:
-                now = await bank.accounts.get_transfer(posting_id=sent.posting_id)
-            except Transient:
-                break
-            if now.state == resources.TRANSFER_STATE_REVERSED:
-                refusal = Rejected(
-                    f"the destination refused the transfer ({now.refusal_reason}), "
-                    "and the money is back",
-                    posting_id=sent.posting_id,
-                )
-                refusal.reason = now.refusal_reason
-                raise refusal
-            sent.state = now.state
+        if sent.state == resources.TRANSFER_STATE_IN_TRANSIT:
+            sent.state = await _wait_for_delivery(bank, sent.posting_id)
     emit(sent)
+
+
+async def _wait_for_delivery(bank: "Bank", posting_id: str) -> resources.TransferState.ValueType:
+    """Between databases it takes a moment, and the next command should see how it ended."""
+    for _ in range(_TRANSIT_CHECKS):
+        await asyncio.sleep(0.05)
+        try:
+            found = await bank.accounts.get_transfer(posting_id=posting_id)
+        except Transient:
+            break
+        if found.state == resources.TRANSFER_STATE_REVERSED:
+            refusal = Rejected(
+                f"the destination refused the transfer ({found.refusal_reason}), "
+                "and the money is back",
+                posting_id=posting_id,
+            )
+            refusal.reason = found.refusal_reason
+            raise refusal
+        if found.state != resources.TRANSFER_STATE_IN_TRANSIT:
+            return found.state
+    return resources.TRANSFER_STATE_IN_TRANSIT
 
 
 @app.command("transfer-state")
 async def transfer_state(posting_id: str) -> None:
     """Show whether a transfer is in transit, completed or reversed."""
-    await send("get_transfer", posting_id=posting_id)
+    async with connect() as bank:
+        response = await bank.accounts.get_transfer(posting_id=posting_id)
+    emit(response)
 
 
 @app.command()
@@ -117,16 +128,18 @@ async def post(
     if bad := next((leg for leg in legs if "=" not in leg), None):
         raise InvalidRequest(f"{bad!r} is not a leg: write ACCOUNT=AMOUNT")
     parts = (leg.rsplit("=", 1) for leg in legs)
-    await send(
-        "create_posting",
-        person,
-        request_id=request_id,
-        legs=[
-            resources.Leg(account_id=name, amount_cents=parse_reais(reais), description=description)
-            for name, reais in parts
-        ],
-        expected_version=expected_version,
-    )
+    async with connect(person) as bank:
+        response = await bank.accounts.create_posting(
+            request_id=request_id,
+            legs=[
+                resources.Leg(
+                    account_id=name, amount_cents=parse_reais(reais), description=description
+                )
+                for name, reais in parts
+            ],
+            expected_version=expected_version,
+        )
+    emit(response)
 
 
 @app.command()

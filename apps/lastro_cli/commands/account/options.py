@@ -1,14 +1,13 @@
 """What the account commands share."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lastro.errors import InvalidRequest, Transient
 from lastro.money import parse_reais
-from lastro_cli.arguments import connect, positive_cents
-from lastro_cli.output import emit
+from lastro_cli.arguments import positive_cents
 
 if TYPE_CHECKING:
     from lastro.bank import Bank
@@ -27,24 +26,18 @@ Person = Annotated[
 ExpectedVersion = Annotated[
     int | None, typer.Option(min=0, max=10**18, help="Fail unless the account is at this version.")
 ]
-Part = Annotated[
+PartialAmount = Annotated[
     int | None,
     typer.Option("--amount", metavar="AMOUNT", parser=positive_cents, help="By default, all."),
 ]
 Reason = Annotated[str, typer.Option(help="Why, for the record.")]
 
 
-async def send(method: str, person: str = "", /, **fields: Any) -> None:
-    """Call one method of the ledger, and print its response."""
-    async with connect(person) as bank:
-        emit(await getattr(bank.accounts, method)(**fields))
-
-
 async def latest_version(bank: "Bank", account: str = "") -> int:
     """What a read must wait for to see earlier commands. Zero while the event store is down."""
-    from lastro_cli.progress import catch_up
+    from lastro_cli.progress import catch_up_briefly
 
-    await catch_up(bank, "accounts")
+    await catch_up_briefly(bank, "accounts")
     with suppress(Transient):
         if account:
             quick = bank.with_options(retry=False, timeout_seconds=2)

@@ -10,19 +10,21 @@ from lastro.money import format_reais
 from lastro_cli.arguments import Account
 from lastro_cli.commands.audit.options import (
     NO_REASON,
-    Earlier,
+    EarlierCheckpoint,
     Person,
     Reason,
     connect_as,
     read_checkpoint,
 )
 from lastro_cli.meter import Meter
-from lastro_cli.output import emit, plain, tell
+from lastro_cli.output import ExitCode, emit, plain, tell
 
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")]
-MaybeOut = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Write a file too.")]
+OptionalOutFile = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="Write a file too.")
+]
 
-MASKED = (
+_MASKED_WARNING = (
     "This bundle is masked, because a fact names another customer. It proves that audit signed "
     "these facts, not that a checkpoint covers them. For that, an auditor exports it with --whole."
 )
@@ -38,7 +40,7 @@ async def verify(
     public_key: Annotated[
         Path | None, typer.Option(metavar="FILE", help="With --bundle: the keys to trust, in PEM.")
     ] = None,
-    earlier: Earlier = None,
+    earlier: EarlierCheckpoint = None,
     service: Annotated[list[str] | None, typer.Option(help="Only this service's log.")] = None,
     reason: Reason = NO_REASON,
     person: Person = "",
@@ -69,14 +71,15 @@ async def verify(
         f"{result.balance_count:,} balances, against checkpoint {result.checkpoint_number}, "
         f"in {result.duration.ToMilliseconds() / 1000:.1f} s.",
     )
-    raise typer.Exit(0 if result.ok else 1)
+    if not result.ok:
+        raise typer.Exit(ExitCode.FAILED)
 
 
 @app.command()
 async def export(
     account: Account,
     out: OutFile,
-    earlier: Earlier = None,
+    earlier: EarlierCheckpoint = None,
     whole: Annotated[
         bool, typer.Option("--whole", help="For an auditor: never mask other customers' tax ids.")
     ] = False,
@@ -94,13 +97,15 @@ async def export(
             )
     out.write_bytes(bundle.to_json())
     if bundle.masked:
-        tell(MASKED)
+        tell(_MASKED_WARNING)
     shown = "account_id", "version", "posted_cents", "held_cents", "masked"
     emit({"file": str(out)} | {name: getattr(bundle, name) for name in shown})
 
 
 @app.command()
-async def checkpoint(out: MaybeOut = None, reason: Reason = NO_REASON, person: Person = "") -> None:
+async def checkpoint(
+    out: OptionalOutFile = None, reason: Reason = NO_REASON, person: Person = ""
+) -> None:
     """Sign a checkpoint now. Kept outside the bank, it shows any later rewriting of history."""
     from lastro.audit.checkpoints import Checkpoint
 
@@ -113,7 +118,7 @@ async def checkpoint(out: MaybeOut = None, reason: Reason = NO_REASON, person: P
 
 
 @app.command()
-async def keys(out: MaybeOut = None) -> None:
+async def keys(out: OptionalOutFile = None) -> None:
     """Show audit's public keys. The file is in PEM, for `verify --public-key`."""
     from lastro.audit.signatures import to_pem
 
@@ -137,7 +142,7 @@ def _verify_bundle(path: Path, keys_path: Path | None, earlier: Path | None) -> 
     if trusted is None:
         tell("The key came with the bundle. To know that it is the bank's, give --public-key.")
     if bundle.masked:
-        tell(MASKED)
+        tell(_MASKED_WARNING)
     emit(
         {
             "ok": True,

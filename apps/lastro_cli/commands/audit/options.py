@@ -19,7 +19,7 @@ Reason = Annotated[str, typer.Option(help="Why you are reading. It goes on audit
 Person = Annotated[
     str, typer.Option(help="Who is reading, for the trail. By default, your login name.")
 ]
-Earlier = Annotated[
+EarlierCheckpoint = Annotated[
     Path | None,
     typer.Option(
         "--checkpoint", metavar="FILE", help="An earlier checkpoint that history must extend."

@@ -15,8 +15,24 @@ from lastro_cli.commands.audit.options import NO_REASON, Person, Reason, connect
 from lastro_cli.meter import Meter
 from lastro_cli.output import emit, plain, table
 
-STATEMENT = "effective_time", "version", "type", "description", "amount_cents", "balance_cents"
-STEPS = "record_time", "scheme_time", "elapsed", "id", "summary", "caller", "person", "message"
+_STATEMENT_COLUMNS = (
+    "effective_time",
+    "version",
+    "type",
+    "description",
+    "amount_cents",
+    "balance_cents",
+)
+_STEP_COLUMNS = (
+    "record_time",
+    "scheme_time",
+    "elapsed",
+    "id",
+    "summary",
+    "caller",
+    "person",
+    "message",
+)
 
 app = typer.Typer()
 
@@ -61,30 +77,34 @@ async def statement(
     person: Person = "",
 ) -> None:
     """Replay an account's statement from audit's copy."""
-    period = (
-        start_of(parse_date(first)) if first else None,
-        end_of(parse_date(last)) if last else None,
-    )
+    start = start_of(parse_date(first)) if first else None
+    end = end_of(parse_date(last)) if last else None
     pages, token = list[ListEntriesResponse](), ""
     async with connect_as(person) as bank:
         while token or not pages:
             page = await bank.audit.list_entries(
                 reason=reason,
                 account_id=account,
-                start_time=period[0],
-                end_time=period[1],
+                start_time=start,
+                end_time=end,
                 page_size=1000,
                 page_token=token,
             )
             pages.append(page)
             token = page.next_page_token
-    entries, opening = [e for each in pages for e in each.entries], pages[0].opening_balance_cents
+    entries = [entry for each in pages for entry in each.entries]
+    opening = pages[0].opening_balance_cents
     totals = {
         "account_id": page.account_id,
         "opening_balance_cents": opening,
         "closing_balance_cents": entries[-1].balance_cents if entries else opening,
     }
-    emit(totals | {"entries": entries}, *table(entries, *STATEMENT), "", *table([totals], *totals))
+    emit(
+        totals | {"entries": entries},
+        *table(entries, *_STATEMENT_COLUMNS),
+        "",
+        *table([totals], *totals),
+    )
 
 
 @app.command()
@@ -110,10 +130,10 @@ async def dossier(
         if out and message.content:
             out.mkdir(parents=True, exist_ok=True)
             (out / f"{message.hash}.xml").write_bytes(message.content)
-        told = f"{message.type} {message.problem or message.hash[:12]}"
-        rows.append(plain(step.fact) | plain(step) | {"message": told})
+        label = f"{message.type} {message.problem or message.hash[:12]}"
+        rows.append(plain(step.fact) | plain(step) | {"message": label})
     limits = table(whole.deadlines, "kind", "start_time", "due_time", "elapsed", "exceeded")
-    emit(whole, *table(rows, *STEPS), "", *limits)
+    emit(whole, *table(rows, *_STEP_COLUMNS), "", *limits)
 
 
 @app.command()

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from lastro.money import parse_reais
-from lastro.payments.v1.resources_pb2 import Restriction
+from lastro.payments.v1.resources_pb2 import RESTRICTION_UNSPECIFIED, Restriction
 from lastro.type.v1.party_pb2 import Party
-from lastro_cli.arguments import Account, RequestId, choice, connect, positive_cents
+from lastro_cli.arguments import Account, RequestId, connect, enum_value, positive_cents
 from lastro_cli.output import emit, table
-from lastro_cli.payments.options import KeyType, Operator, stated_type
+from lastro_cli.payments.options import KeyType, Operator, parse_key_type
 
 Limit = Annotated[int | None, typer.Option(metavar="AMOUNT", parser=parse_reais)]
 
@@ -29,7 +29,7 @@ async def create(
     """Register a key in the DICT."""
     async with connect() as bank:
         made = await bank.payments.create_pix_key(
-            request_id=request_id, account_id=account, key=key, key_type=stated_type(key_type)
+            request_id=request_id, account_id=account, key=key, key_type=parse_key_type(key_type)
         )
     emit(made.pix_key)
 
@@ -49,7 +49,7 @@ async def delete(
     """Take a key out of the DICT."""
     async with connect() as bank:
         deleted = await bank.payments.delete_pix_key(
-            request_id=request_id, account_id=account, key=key, key_type=stated_type(key_type)
+            request_id=request_id, account_id=account, key=key, key_type=parse_key_type(key_type)
         )
     emit(deleted)
 
@@ -72,7 +72,7 @@ async def code(
         made = await bank.payments.create_br_code(
             account_id=account,
             key=key,
-            key_type=stated_type(key_type),
+            key_type=parse_key_type(key_type),
             amount_cents=amount or 0,
             txid=txid,
             description=description,
@@ -113,9 +113,9 @@ async def restrict(
 ) -> None:
     """Say what happens to money from a payer: rejected, blocked as a precaution, or nothing."""
     kind = (
-        Restriction.ValueType(0)
+        RESTRICTION_UNSPECIFIED
         if restriction == "none"
-        else choice(Restriction, "RESTRICTION_", restriction)
+        else enum_value(Restriction, "RESTRICTION_", restriction)
     )
     async with connect(operator) as bank:
         await bank.payments.restrict_payer(

@@ -6,18 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lastro.errors import Rejected
 from lastro_cli.output import emit, outline
+from lastro_cli.payments.errors import Unreadable
 from lastro_rails.errors import Malformed, UnknownDefinition
 
 if TYPE_CHECKING:
     from lastro_rails.safe_xml import Element
 
 app = typer.Typer()
-
-
-class Unreadable(Rejected):
-    """It is not what it should be."""
 
 
 @app.command()
@@ -70,7 +66,7 @@ def _describe(raw: bytes, certificates: Path | None) -> dict[str, Any]:
             raise
         root = safe_xml.parse(raw)
         return {
-            "type": unknown.definition[:8],
+            "type": unknown.definition[: len("pacs.008")],
             "definition": unknown.definition,
             "signature": "not checked",
             "elements": _elements(safe_xml.only_child(root, "Document")),

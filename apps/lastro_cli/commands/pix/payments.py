@@ -15,8 +15,8 @@ from lastro_cli.arguments import (
     Amount,
     Description,
     RequestId,
-    choice,
     connect,
+    enum_value,
     positive_cents,
 )
 from lastro_cli.output import emit
@@ -27,9 +27,9 @@ from lastro_cli.payments.options import (
     PaymentId,
     Timeout,
     Wait,
-    stated_type,
+    parse_key_type,
 )
-from lastro_cli.payments.showing import conclude
+from lastro_cli.payments.showing import report_payment
 from lastro_rails import brcode, pasted
 
 _SCHEDULE_HOUR = 6
@@ -66,7 +66,7 @@ async def send(
     request_id: RequestId = "",
 ) -> None:
     """Pay a key, a BR Code or an account."""
-    if sum(map(bool, (to, to_account, resolved))) != 1:
+    if len([given for given in (to, to_account, resolved) if given]) != 1:
         raise InvalidRequest("name the payee with one of --to, --to-account and --resolved")
     if wait and on:
         raise InvalidRequest("--wait cannot go with --on: a scheduled Pix runs later")
@@ -84,19 +84,21 @@ async def send(
             account_id=account,
             amount_cents=amount or 0,
             description=description,
-            schedule_time=_moment(on) if on else None,
-            key_type=stated_type(key_type),
+            schedule_time=_schedule_time(on) if on else None,
+            key_type=parse_key_type(key_type),
             **payee,
         )
-        await conclude(bank, sent, request_id, timeout if wait else None)
+        await report_payment(bank, sent, request_id, timeout if wait else None)
 
 
 @app.command()
 async def resolve(account: Account, key: str, key_type: KeyType = "") -> None:
     """Show whose a key is, before paying it with `send --resolved`."""
     async with connect() as bank:
-        call = bank.payments.resolve_pix_key
-        emit(await call(account_id=account, key=key, key_type=stated_type(key_type)))
+        found = await bank.payments.resolve_pix_key(
+            account_id=account, key=key, key_type=parse_key_type(key_type)
+        )
+    emit(found)
 
 
 @app.command("return")
@@ -121,7 +123,7 @@ async def return_pix(
     request_id: RequestId = "",
 ) -> None:
     """Send back all or part of a Pix that was received."""
-    why = choice(pb.ReturnReason, "RETURN_REASON_", reason)
+    why = enum_value(pb.ReturnReason, "RETURN_REASON_", reason)
     async with connect(operator) as bank:
         call = bank.payments.return_pix_as_bank if operator else bank.payments.return_pix
         sent = await call(
@@ -131,7 +133,7 @@ async def return_pix(
             reason=why,
             description=description,
         )
-        await conclude(bank, sent, request_id, timeout if wait else None)
+        await report_payment(bank, sent, request_id, timeout if wait else None)
 
 
 @app.command()
@@ -145,8 +147,10 @@ async def cancel(payment: PaymentId, request_id: RequestId = "") -> None:
 async def release(payment: PaymentId, operator: Operator = "", request_id: RequestId = "") -> None:
     """Lift the precautionary block on a Pix that was received."""
     async with connect(operator) as bank:
-        call = bank.payments.release_precautionary_block
-        emit(await call(request_id=request_id, payment_id=payment))
+        released = await bank.payments.release_precautionary_block(
+            request_id=request_id, payment_id=payment
+        )
+    emit(released)
 
 
 def _bank_account(typed: str, tax_id: str, kind: str) -> pb.BankAccount:
@@ -156,13 +160,13 @@ def _bank_account(typed: str, tax_id: str, kind: str) -> pb.BankAccount:
     ispb, branch, number = parts
     if len(ispb := re.sub("[ .-]", "", ispb)) != _ISPB_LENGTH:
         raise InvalidRequest("a bank is named by its ISPB of 8 characters, not by its 3-digit code")
-    account_type = choice(pb.AccountType, "ACCOUNT_TYPE_", kind)
+    account_type = enum_value(pb.AccountType, "ACCOUNT_TYPE_", kind)
     return pb.BankAccount(
         ispb=ispb, branch=branch, number=number, type=account_type, holder=Party(tax_id=tax_id)
     )
 
 
-def _moment(typed: str) -> datetime:
+def _schedule_time(typed: str) -> datetime:
     day, _, clock = typed.strip().replace("T", " ").partition(" ")
     start = start_of(parse_date(day))
     if not clock:

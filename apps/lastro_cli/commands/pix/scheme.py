@@ -8,14 +8,14 @@ import typer
 
 from lastro.errors import LastroError, OutcomeUnknown, Refusal
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_cli.arguments import Amount, RequestId, choice, connect
+from lastro_cli.arguments import Amount, RequestId, connect, enum_value
 from lastro_cli.output import emit, plain, table, wants_json
 
 if TYPE_CHECKING:
     from lastro.bank import Bank
 
-_CHANNELS = "channel", "up", "echo_round_trip", "stream_count", "queued_count", "problem"
-_TIMING = "name", "percentile", "measured", "limit", "within_limit", "sample_count"
+_CHANNEL_COLUMNS = "channel", "up", "echo_round_trip", "stream_count", "queued_count", "problem"
+_TIMING_COLUMNS = "name", "percentile", "measured", "limit", "within_limit", "sample_count"
 _ANSWER_SECONDS = 30
 
 app = typer.Typer()
@@ -28,7 +28,7 @@ async def channels() -> None:
     """Show whether each channel takes payments, and what waits on it."""
     async with connect() as bank:
         found = await bank.payments.get_channel_status()
-    emit(found, *table(found.channels, *_CHANNELS, "unsupported_versions"))
+    emit(found, *table(found.channels, *_CHANNEL_COLUMNS, "unsupported_versions"))
 
 
 @app.command()
@@ -36,7 +36,7 @@ async def timing() -> None:
     """Show the last hour's timing indicators against the scheme's limits."""
     async with connect() as bank:
         found = await bank.payments.get_timing_indicators()
-    emit(found, *table(found.indicators, *_TIMING))
+    emit(found, *table(found.indicators, *_TIMING_COLUMNS))
 
 
 @app.command()
@@ -74,7 +74,7 @@ async def liquidity(
     request_id: RequestId = "",
 ) -> None:
     """Move money between the reserve account and the Conta PI."""
-    way = choice(pb.LiquidityDirection, "LIQUIDITY_DIRECTION_", direction)
+    way = enum_value(pb.LiquidityDirection, "LIQUIDITY_DIRECTION_", direction)
     async with connect() as bank:
         begun = await bank.payments.move_liquidity(
             request_id=request_id, direction=way, amount_cents=amount
@@ -86,8 +86,9 @@ async def liquidity(
 async def register(cnpj: str, request_id: RequestId = "") -> None:
     """Ask to settle for an institution (reda.014)."""
     async with connect() as bank:
-        call = bank.payments.register_indirect_participant
-        begun = await call(request_id=request_id, tax_id=cnpj)
+        begun = await bank.payments.register_indirect_participant(
+            request_id=request_id, tax_id=cnpj
+        )
         await _await_answer(bank, begun.operation_id, request_id)
 
 

@@ -15,7 +15,11 @@ from lastro_cli.arguments import RequestId, connect
 from lastro_cli.commands.reconcile.options import BREAK_COLUMNS, Counterparty, Operator
 from lastro_cli.output import emit, plain, table
 
-_KINDS = {name.removeprefix("BREAK_KIND_").lower(): kind for name, kind in BreakKind.items()[1:]}
+_KINDS = {
+    name.removeprefix("BREAK_KIND_").lower(): kind
+    for name, kind in BreakKind.items()
+    if kind != BREAK_KIND_UNSPECIFIED
+}
 _EXPORTED = (
     *("break_id", "state", "kind", "counterparty", "reference", "our_cents", "their_cents"),
     *("difference_cents", "payment_id", "account_id", "summary", "open_time", "close_time"),
@@ -52,7 +56,8 @@ async def breaks(
         _export(found, out)
         emit({"file": out, "break_count": len(found)})
     else:
-        emit({"breaks": found}, *table(found, *BREAK_COLUMNS, *["state"] * show_closed))
+        columns = (*BREAK_COLUMNS, "state") if show_closed else BREAK_COLUMNS
+        emit({"breaks": found}, *table(found, *columns))
 
 
 @app.command()

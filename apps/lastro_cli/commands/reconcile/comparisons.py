@@ -19,7 +19,7 @@ from lastro.spreadsheets.reading import read_rows
 from lastro_cli.arguments import DateOrderOption, IgnoredColumns, connect
 from lastro_cli.commands.reconcile.options import BREAK_COLUMNS, CounterpartyArgument
 from lastro_cli.meter import Meter
-from lastro_cli.output import emit, plain, table, tell
+from lastro_cli.output import ExitCode, emit, plain, table, tell
 
 if TYPE_CHECKING:
     from lastro.bank import Bank
@@ -56,9 +56,9 @@ async def run() -> None:
             lines.append(f"Payments whose outcome is still unknown: {result.doubt_count}.")
         if result.problem:
             lines.append(f"The Conta PI was not compared up to now: {result.problem}.")
-        await _finish(bank, result, lines)
+        await _report_with_open_breaks(bank, result, lines)
     if result.problem:
-        raise typer.Exit(1)
+        raise typer.Exit(ExitCode.FAILED)
 
 
 @app.command("file")
@@ -77,7 +77,8 @@ async def compare_file(
     ignore_column: IgnoredColumns = None,
 ) -> None:
     """Compare a counterparty's file with the ledger. Exits 1 if a break with it is open."""
-    given_time, upload_id = cut_off and cells.moment(cut_off), uuid4().hex
+    given_time = cells.moment(cut_off) if cut_off else None
+    upload_id = uuid4().hex
     rows = read_rows(
         path,
         {
@@ -99,12 +100,12 @@ async def compare_file(
             counterparty=counterparty.number,
             upload_id=upload_id,
             part_count=part_count,
-            cut_off_time=given_time or _written(path),
+            cut_off_time=given_time or _modified_time(path),
             again=again,
         )
         line = f"{result.line_count:,} lines, from {result.first_date} to {result.last_date}"
         line += ", had been compared before: nothing changed." if result.replayed else "."
-        await _finish(bank, result, [line], counterparty.number)
+        await _report_with_open_breaks(bank, result, [line], counterparty.number)
 
 
 @app.command()
@@ -153,11 +154,11 @@ async def _upload(
     return part
 
 
-def _written(path: Path) -> datetime:
+def _modified_time(path: Path) -> datetime:
     return datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
-async def _finish(
+async def _report_with_open_breaks(
     bank: "Bank",
     result: "CompareFileResponse | RunReconciliationResponse",
     lines: list[str],
@@ -170,4 +171,4 @@ async def _finish(
     fields = {name: value for name, value in plain(result).items() if name not in ("step", "done")}
     emit(fields | {"breaks": page.breaks}, *lines)
     if page.breaks:
-        raise typer.Exit(1)
+        raise typer.Exit(ExitCode.FAILED)

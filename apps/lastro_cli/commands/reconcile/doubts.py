@@ -16,10 +16,10 @@ Payment = Annotated[str, typer.Argument(metavar="PAYMENT", help="The payment's i
 @app.command()
 async def doubts() -> None:
     """List the payments whose outcome is unknown, and the proposals that await approval."""
-    from lastro_cli.progress import catch_up
+    from lastro_cli.progress import catch_up_briefly
 
     async with connect() as bank:
-        await catch_up(bank, "reconciler")
+        await catch_up_briefly(bank, "reconciler")
         found = [each async for each in bank.reconciler.iter_doubts(page_size=1000)]
     proposals = (
         f"{each.proposal.proposal_id}: {each.proposal.person} says that {each.payment_id} "

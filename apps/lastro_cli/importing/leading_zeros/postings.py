@@ -17,22 +17,23 @@ from lastro_cli.importing.staging import OPENING_DESCRIPTION, POSTING_PREFIX, It
 from lastro_cli.meter import Meter
 
 MAX_UNSCREENED_ROWS = 1000
-"""Each row costs a dozen questions. With more rows, one question for each account comes first."""
+"""A row is looked for under up to 22 spellings. With more rows than this, one call for each account
+first rules out the accounts that have no posting in the period."""
 
 _CONCURRENT_CALLS = 50
 
 
 async def respell_postings(bank: Bank, staging: Staging) -> None:
-    """A posting that is found with other content gets a refusal."""
+    """Gives rows the id under which the bank has them. One with other content gets a refusal."""
     staging.db.execute(
-        """CREATE TABLE suspects AS
+        """CREATE TABLE candidates AS
            SELECT line, external_id FROM unmatched_postings CROSS JOIN history USING (line)
            WHERE bare_id IS NOT NULL AND refusal <> ?""",
         [causes.NO_SUCH_ACCOUNT],
     )
-    ((suspect_count,),) = staging.db.execute("SELECT count(*) FROM suspects")
+    ((candidate_count,),) = staging.db.execute("SELECT count(*) FROM candidates")
     staging.db.execute("CREATE TABLE quiet_accounts (external_id PRIMARY KEY)")
-    if suspect_count > MAX_UNSCREENED_ROWS:
+    if candidate_count > MAX_UNSCREENED_ROWS:
         await _find_quiet_accounts(bank, staging)
     posts = partial(bank.accounts.batch_import_postings, validate_only=True)
     with Meter("Checking ids with other leading zeros") as meter:
@@ -71,7 +72,7 @@ async def _find_quiet_accounts(bank: Bank, staging: Staging) -> None:
             staging.db.execute(query, [external_id])
 
     await await_projections(bank)
-    accounts = staging.db.execute("SELECT DISTINCT external_id FROM suspects")
+    accounts = staging.db.execute("SELECT DISTINCT external_id FROM candidates")
     with Meter("Checking statements") as meter:
         while batch := accounts.fetchmany(_CONCURRENT_CALLS):
             await asyncio.gather(*(note_if_quiet(external_id) for (external_id,) in batch))
@@ -79,13 +80,13 @@ async def _find_quiet_accounts(bank: Bank, staging: Staging) -> None:
 
 
 def _other_spellings(staging: Staging) -> Iterator[Item]:
-    """Each suspect, under every spelling that the file does not use."""
+    """Each candidate, under every spelling that the file does not use."""
     # Sorting reads them all first, so the caller may change ids meanwhile.
     rows = staging.db.execute(
         """SELECT line, id, external_id, microseconds, amount_cents, description,
                (SELECT group_concat(id) FROM history AS other
                 WHERE other.external_id = history.external_id AND other.bare_id = history.bare_id)
-           FROM suspects CROSS JOIN history USING (line, external_id)
+           FROM candidates CROSS JOIN history USING (line, external_id)
            WHERE external_id NOT IN (SELECT external_id FROM quiet_accounts)
            ORDER BY external_id, line"""
     )

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _FATES = "ok, refused, flaky, late, lost, silent, mute, returned, paid or unregistered."
 
-Bound = Annotated[
+AmountBound = Annotated[
     int | None, typer.Option(metavar="AMOUNT", parser=positive_cents, help="Lets the payer choose.")
 ]
 
@@ -29,8 +29,8 @@ async def issue(
     fate: Annotated[str, typer.Option(help=_FATES)] = "ok",
     due: Annotated[str, typer.Option(metavar="DATE", help="In a week, by default.")] = "",
     limit: Annotated[str, typer.Option(metavar="DATE", help="The last day to pay it.")] = "",
-    min_amount: Bound = None,
-    max_amount: Bound = None,
+    min_amount: AmountBound = None,
+    max_amount: AmountBound = None,
     utility: Annotated[bool, typer.Option("--utility", help="A 48-digit utility bill.")] = False,
 ) -> None:
     """Register a boleto with the clearing house, and print the line to pay."""

@@ -28,14 +28,14 @@ async def purchase(
     """Buy with a card: the network authorizes, then captures. Exits 1 if it is declined."""
     from msgspec.structs import asdict
 
-    from lastro_cli.progress import catch_up
+    from lastro_cli.progress import catch_up_briefly
     from lastro_sandbox.cards.control import CardControl, CardDetails, Sale
 
     async with connect() as bank, CardControl(sandbox_url()) as network:
         details = CardDetails.of(await bank.cards.reveal_card(card_token=card))
         sale = Sale(details, amount, fate, merchant, f"{card} {request_id}")
         (receipt,) = await network.purchase(sale)
-        await catch_up(bank, "accounts")
+        await catch_up_briefly(bank, "accounts")
     if not receipt.captured_cents:
         _require_approved(receipt.response_code, receipt.purchase_reference)
     emit(asdict(receipt))
@@ -49,7 +49,7 @@ async def refund(
     request_id: RequestId = "",
 ) -> None:
     """Have the merchant give back some or all of a purchase."""
-    from lastro_cli.progress import catch_up
+    from lastro_cli.progress import catch_up_briefly
     from lastro_rails.iso8583 import Kind, Request
     from lastro_sandbox.cards.control import CardControl
 
@@ -65,7 +65,7 @@ async def refund(
             merchant_name=found.purchase.merchant.name,
         )
         response = await network.send(advice)
-        await catch_up(bank, "accounts")
+        await catch_up_briefly(bank, "accounts")
     _require_approved(response.code, advice.retrieval_reference)
     emit({"rail_reference": advice.reference, "refunded_cents": amount})
 

@@ -8,14 +8,14 @@ import typer
 
 from lastro.errors import InvalidRequest, NotFound, Transient
 from lastro_cli.arguments import Amount, Description, RequestId, connect
-from lastro_cli.output import emit
+from lastro_cli.output import ExitCode, emit
 from lastro_dev.commands.sandbox.address import sandbox_url
 
 if TYPE_CHECKING:
     from lastro_rails.spi import Party
     from lastro_sandbox.pix.control import PixControl
 
-_PATIENCE_SECONDS = 3
+_MAX_WAIT_SECONDS = 3
 _POLL_SECONDS = 0.02
 
 Fate = Annotated[
@@ -47,8 +47,8 @@ async def pix_in(
 
     async with _control() as control:
         payee = await _payee(account, tax_id)
-        asked = PayIn(payee, amount, fate, description=description, request_id=request_id)
-        (end_to_end_id,) = await control.pay_in(asked)
+        order = PayIn(payee, amount, fate, description=description, request_id=request_id)
+        (end_to_end_id,) = await control.pay_in(order)
         await _follow(control, end_to_end_id, wait)
 
 
@@ -65,8 +65,8 @@ async def return_in(
     from lastro_sandbox.pix.control import ReturnIn
 
     async with _control() as control:
-        asked = ReturnIn(end_to_end_id, amount, fate, reason, request_id)
-        (return_id,) = await control.return_in(asked)
+        order = ReturnIn(end_to_end_id, amount, fate, reason, request_id)
+        (return_id,) = await control.return_in(order)
         await _follow(control, return_id, wait)
 
 
@@ -142,33 +142,33 @@ async def _payee(account: str, tax_id: str) -> "Party":
 
 
 async def _follow(control: "PixControl", operation_id: str, wait: bool) -> None:
-    """Even without `wait` it lingers a little, so that the next command sees the money."""
-    op = await control.operation(operation_id)
+    """Even without `wait` it waits a little, so that the next command sees the money."""
+    operation = await control.operation(operation_id)
     with suppress(TimeoutError):
-        async with asyncio.timeout(None if wait else _PATIENCE_SECONDS):
-            while op.state == "pending":
+        async with asyncio.timeout(None if wait else _MAX_WAIT_SECONDS):
+            while operation.state == "pending":
                 await asyncio.sleep(_POLL_SECONDS)
-                op = await control.operation(operation_id)
-    if op.state != "pending" and op.fate in ("ok", "duplicate", "aborted"):
-        await _heard_by_bank(operation_id)
+                operation = await control.operation(operation_id)
+    if operation.state != "pending" and operation.fate in ("ok", "duplicate", "aborted"):
+        await _wait_until_recorded(operation_id)
     emit(
         {
-            "end_to_end_id": op.end_to_end_id,
-            "return_id": op.id if op.id != op.end_to_end_id else "",
-            "amount_cents": op.amount_cents,
-            "state": op.state.upper(),
-            "reason": op.reason,
+            "end_to_end_id": operation.end_to_end_id,
+            "return_id": operation.id if operation.id != operation.end_to_end_id else "",
+            "amount_cents": operation.amount_cents,
+            "state": operation.state.upper(),
+            "reason": operation.reason,
         }
     )
-    if wait and op.state == "rejected":
-        raise typer.Exit(1)
+    if wait and operation.state == "rejected":
+        raise typer.Exit(ExitCode.FAILED)
 
 
-async def _heard_by_bank(operation_id: str) -> None:
+async def _wait_until_recorded(operation_id: str) -> None:
     from lastro.payments.states import is_at_rest
 
     with suppress(TimeoutError, Transient, NotFound):
-        async with connect() as bank, asyncio.timeout(_PATIENCE_SECONDS):
+        async with connect() as bank, asyncio.timeout(_MAX_WAIT_SECONDS):
             payments = bank.with_options(retry=False).payments
             while True:
                 found = await payments.get_payment(payment_id=operation_id)

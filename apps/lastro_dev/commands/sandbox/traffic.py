@@ -26,7 +26,7 @@ async def traffic(
     seed: Annotated[int | None, typer.Option(help="Repeats the same choices.")] = None,
 ) -> None:
     """Keep Pix, purchases and boletos flowing, some of them failing, to watch in the console."""
-    from lastro_cli.progress import catch_up
+    from lastro_cli.progress import catch_up_briefly
     from lastro_dev.traffic.customers import open_customers
     from lastro_dev.traffic.mix import Mix
     from lastro_sandbox.boleto.control import BoletoControl
@@ -41,20 +41,18 @@ async def traffic(
         BoletoControl(url) as clearing,
     ):
         customers = await open_customers(bank)
-        await catch_up(bank, "payments")
+        await catch_up_briefly(bank, "payments")
         mix = Mix(bank, (spi, network, clearing), customers, Random(seed))
         tell(f"The customers are ext:traffic-1 to ext:traffic-{len(customers)}. Ctrl-C stops them.")
-        await _keep_up(mix.act, rate, rate * seconds)
+        await _run_at_rate(mix.act, rate, rate * seconds)
     emit({"customers": len(customers)} | {name: mix.counts[name] for name in _OUTCOMES})
 
 
-async def _keep_up(act: Callable[[], Awaitable[None]], rate: int, total: int) -> None:
-    """On a fixed beat, until `total` are done or a signal comes. A slow bank slows the beat."""
-    loop, told_to_stop, room = (
-        asyncio.get_running_loop(),
-        asyncio.Event(),
-        asyncio.Semaphore(_MAX_IN_FLIGHT),
-    )
+async def _run_at_rate(act: Callable[[], Awaitable[None]], rate: int, total: int) -> None:
+    """`rate` a second, until `total` are done or a signal comes. A slow bank lowers the rate."""
+    loop = asyncio.get_running_loop()
+    told_to_stop = asyncio.Event()
+    in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, told_to_stop.set)
 
@@ -62,13 +60,13 @@ async def _keep_up(act: Callable[[], Awaitable[None]], rate: int, total: int) ->
         try:
             await act()
         finally:
-            room.release()
+            in_flight.release()
 
     due = loop.time()
     with Meter("Operations", total) as meter:
         async with asyncio.TaskGroup() as running:
             for _ in range(total) if total else count():
-                await room.acquire()
+                await in_flight.acquire()
                 running.create_task(one())
                 meter.advance()
                 due = max(due + 1 / rate, loop.time() - 1)

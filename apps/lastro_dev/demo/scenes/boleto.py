@@ -10,7 +10,7 @@ from lastro_dev.demo.stage import Stage
 from lastro_sandbox.boleto.control import BoletoControl, Fate, Issue
 
 ORDER = 50
-_PATIENCE_SECONDS = 30
+_MAX_WAIT_SECONDS = 30
 
 
 async def play(stage: Stage) -> None:
@@ -24,7 +24,7 @@ async def play(stage: Stage) -> None:
 
         stage.title("A power bill of R$ 89,90 is paid, and cannot be paid again")
         posted_cents, held_cents = await stage.show_balance()
-        await _ending(stage, await _pay(stage, power, "Power bill"))
+        await _wait_for_outcome(stage, await _pay(stage, power, "Power bill"))
         try:
             await _pay(stage, power, "Power bill")
         except BoletoAlreadyPaid as refusal:
@@ -34,19 +34,21 @@ async def play(stage: Stage) -> None:
 
         stage.title("A boleto of R$ 70,00 is paid, and then sent back")
         paid = await _pay(stage, gym, "Gym")
-        await _until(stage, PaymentFilter(original_payment_id=paid, states=[states.CREDITED]))
+        await _wait_for_payment(
+            stage, PaymentFilter(original_payment_id=paid, states=[states.CREDITED])
+        )
         stage.say("The debit stays on the statement, and a Reversed credit follows it.")
         stage.require(await stage.show_balance() == after, "the money is back")
 
         stage.title("Two boletos get no answer. Unlike a Pix, a boleto can be cancelled")
         lost, silent = await _pay(stage, school, "School"), await _pay(stage, water, "Water bill")
-        stage.say(*timeline(await _ending(stage, lost)))
-        await _until(stage, PaymentFilter(states=[states.INDETERMINATE]))
+        stage.say(*timeline(await _wait_for_outcome(stage, lost)))
+        await _wait_for_payment(stage, PaymentFilter(states=[states.INDETERMINATE]))
         stage.say("The other's cancellation is never answered, so it waits for the daily file.")
         waiting = await stage.show_balance()
         stage.require(waiting == (after[0], held_cents + 40_00), "only the second is still held")
         await _compare_file(stage, house)
-        stage.say(*timeline(await _ending(stage, silent)))
+        stage.say(*timeline(await _wait_for_outcome(stage, silent)))
         settled = await stage.show_balance()
         stage.require(settled == (after[0] - 40_00, held_cents), "the file settles it")
 
@@ -59,14 +61,14 @@ async def _pay(stage: Stage, line: str, description: str) -> str:
     return accepted.payment_id
 
 
-async def _ending(stage: Stage, payment_id: str) -> Payment:
-    async with asyncio.timeout(_PATIENCE_SECONDS):
+async def _wait_for_outcome(stage: Stage, payment_id: str) -> Payment:
+    async with asyncio.timeout(_MAX_WAIT_SECONDS):
         changes = stage.bank.payments.watch_payment(payment_id=payment_id)
         return [change.payment async for change in changes][-1]
 
 
-async def _until(stage: Stage, wanted: PaymentFilter) -> None:
-    async with asyncio.timeout(_PATIENCE_SECONDS):
+async def _wait_for_payment(stage: Stage, wanted: PaymentFilter) -> None:
+    async with asyncio.timeout(_MAX_WAIT_SECONDS):
         while not (await stage.bank.payments.list_payments(filter=wanted)).payments:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 

@@ -5,14 +5,14 @@ from lastro_cli.payments.showing import timeline
 from lastro_dev.demo.stage import Stage
 
 ORDER = 30
-_FATES = {"silent@sandbox.test": 70_00, "lost@sandbox.test": 90_00}
+_CENTS_BY_KEY = {"silent@sandbox.test": 70_00, "lost@sandbox.test": 90_00}
 
 
 async def play(stage: Stage) -> None:
     stage.title("Two verdicts are lost. One Pix settled and one did not, and they look the same")
     posted_cents, _ = await stage.show_balance()
     payment_ids = []
-    for key, cents in _FATES.items():
+    for key, cents in _CENTS_BY_KEY.items():
         sent = await stage.bank.payments.send_pix(
             account_id=stage.account_id, amount_cents=cents, key=key, description="No answer"
         )
@@ -21,13 +21,13 @@ async def play(stage: Stage) -> None:
     stage.say("Both holds stay while the reconciler asks the central bank.")
 
     for payment_id, expected in zip(payment_ids, (states.SETTLED, states.REJECTED), strict=True):
-        payment = await _ending(stage, payment_id)
+        payment = await _wait_for_outcome(stage, payment_id)
         stage.say(*timeline(payment))
         stage.require(payment.state == expected, "each ends as it did at the central bank")
     balance = await stage.show_balance()
     stage.require(balance == (posted_cents - 70_00, 0), "only the one that settled is debited")
 
 
-async def _ending(stage: Stage, payment_id: str) -> Payment:
+async def _wait_for_outcome(stage: Stage, payment_id: str) -> Payment:
     changes = stage.bank.payments.watch_payment(payment_id=payment_id)
     return [each.payment async for each in changes][-1]
