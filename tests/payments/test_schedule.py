@@ -109,5 +109,7 @@ async def test_a_round_reads_a_few_hundred_rows_of_200_000_that_are_due(pix):
             now := pix.stack.now(),
         )
         before = await db.fetchval(rows_read)
-        assert len(await next_to_start(db, SPI_ROUTE, now, window=WINDOW, limit=35)) == 35
+        assert (
+            len(await next_to_start(db, SPI_ROUTE, range(16), now, window=WINDOW, limit=35)) == 35
+        )
         assert await db.fetchval(rows_read) - before < 1000

@@ -74,8 +74,6 @@ def test_the_bucket_goes_into_debt_and_refills_up_to_its_size():
     assert (bucket.wait_seconds(), bucket.wait_seconds(queued_tokens=5)) == (2, 3)
     seconds = 100
     assert (bucket.wait_seconds(10), bucket.wait_seconds(15)) == (0, 1)
-    bucket.pause(7)
-    assert bucket.wait_seconds() == 7
 
 
 def test_a_status_costs_a_fifth_of_a_payment():

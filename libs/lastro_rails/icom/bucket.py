@@ -1,10 +1,13 @@
-"""The SPI's rate limit, kept on our side too so that it is not hit."""
+"""The SPI's rate limit: what a message costs, and the bucket that pays for it."""
 
-import asyncio
 import time
 from collections.abc import Callable
 
 from lastro_rails import spi
+
+_STATUSES_PER_TOKEN = 5
+STATUS_TOKENS = 1 / _STATUSES_PER_TOKEN
+"""For each status in a pacs.002. A transfer costs one token, and so does any other message."""
 
 
 def cost(body: spi.Body) -> float:
@@ -12,7 +15,7 @@ def cost(body: spi.Body) -> float:
         case spi.PaymentOrder(transfers):
             return len(transfers)
         case spi.StatusReport(statuses):
-            return len(statuses) / 5
+            return len(statuses) / _STATUSES_PER_TOKEN
     return 1
 
 
@@ -35,17 +38,6 @@ class TokenBucket:
 
     def spend(self, tokens: float) -> None:
         self._tokens = self._refill() - tokens
-
-    async def take(self, tokens: float) -> None:
-        """Waits for its turn. Callers go in the order in which they came."""
-        seconds = self.wait_seconds()
-        self.spend(tokens)
-        if seconds:
-            await asyncio.sleep(seconds)
-
-    def pause(self, seconds: float) -> None:
-        """After a 429: the SPI's count is the one that holds."""
-        self._tokens = min(self._refill(), -seconds * self._refill_per_second)
 
     def _refill(self) -> float:
         now = self._timer()

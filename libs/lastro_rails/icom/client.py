@@ -3,9 +3,9 @@
 import asyncio
 import gzip
 import ssl
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 import aiohttp
 from yarl import URL
@@ -58,20 +58,31 @@ class IcomClient(Endpoint):
     def stream(self) -> "Stream":
         return Stream(self)
 
-    async def consume(self, commit: Callable[[list[Delivery]], Awaitable[object]]) -> None:
+    async def consume(
+        self,
+        commit: Callable[[list[Delivery]], Awaitable[object]],
+        shield: Callable[[Coroutine[Any, Any, None]], Awaitable[None]] = lambda step: step,
+    ) -> None:
         """Reads one stream for ever, acknowledging a batch only once `commit` has returned.
 
-        If `commit` raises, so does this, and the SPI will deliver that batch again.
+        If `commit` raises, so does this, and the SPI will deliver that batch again. `shield` may
+        let a commit finish before a cancellation takes effect. That batch is then acknowledged.
         """
-        stream = self.stream()
-        while True:
-            try:
-                deliveries = await stream.read()
-            except (asyncio.CancelledError, RequestFailed):
+        stream, uncommitted = self.stream(), list[Delivery]()
+
+        async def commit_batch() -> None:
+            nonlocal uncommitted
+            await commit(uncommitted)
+            uncommitted = []
+
+        try:
+            while True:
+                if uncommitted := await stream.read():
+                    await shield(commit_batch())
+        except (asyncio.CancelledError, RequestFailed):
+            if not uncommitted:
                 await stream.close()
-                raise
-            if deliveries:
-                await commit(deliveries)
+            raise
 
     async def catalogue(self, direction: Literal["in", "out"]) -> set[str]:
         """What the SPI accepts (`in`) or emits (`out`), such as `pacs.008.spi.1.16`."""

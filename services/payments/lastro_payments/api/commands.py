@@ -2,38 +2,48 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
 
 from lastro.accounts.errors import PersonNotAllowed
 from lastro.errors import LastroError, Transient
+from lastro.payments.catalog import PAYMENTS
 from lastro.people import same_person
-from lastro_payments.domain.model import PaymentCommand
+from lastro_payments.domain.model import PaymentCommand, State
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.domain import CallContext, Command, Record
 from lastro_runtime.eventstore.log import Refused
 from lastro_runtime.rpc.handlers import Operation
 
+Request = TypeVar("Request", bound=Message)
+Response = TypeVar("Response", bound=Message)
+Fact = TypeVar("Fact", bound=Message)
 
-def handler(
+
+def command_rpc(
     payment_log: PaymentLog,
-    build: Callable[..., PaymentCommand | Awaitable[PaymentCommand]],
-    respond: Callable[[Record, Any], None],
-    response_type: type[Message],
-    batch_type: type[Message] | None = None,
-) -> Callable[[Any, Any], Awaitable[Any]]:
-    """`build` takes the request and the person that the caller acts for."""
+    build: Callable[[Request, str], Awaitable[PaymentCommand]],
+    respond: Callable[[Record, Response], None],
+    response_type: type[Response],
+) -> Operation[State, Request]:
+    """`build` takes the request, and the person that the caller acts for."""
 
-    def build_for(request: Any, context: CallContext) -> PaymentCommand | Awaitable[PaymentCommand]:
-        command = build(request, person=context.person)
-        if isinstance(command, Command) or not context.customer:
-            return command
-        return _without_others_answers(payment_log, command, request.request_id, context.customer)
+    def build_in(request: Request, context: CallContext) -> Awaitable[PaymentCommand]:
+        plan = build(request, context.person)
+        if not context.customer:
+            return plan
+        return _without_others_answers(payment_log, plan, request, context.customer)
 
-    operation = Operation[Any, Any](payment_log.store, build_for, respond, response_type)
-    return operation.many(batch_type) if batch_type else operation.one
+    return Operation(payment_log.store, build_in, respond, response_type)
+
+
+def fact_of(record: Record, kind: type[Fact]) -> Fact:
+    """A command's first fact, from which its response is built."""
+    if not isinstance(fact := PAYMENTS.decode(record.type, record.body), kind):
+        raise TypeError(f"expected a {kind.__name__}, and found a {record.type}")
+    return fact
 
 
 async def after_replay(key: str, plan: Awaitable[PaymentCommand]) -> PaymentCommand:
@@ -45,6 +55,11 @@ async def after_replay(key: str, plan: Awaitable[PaymentCommand]) -> PaymentComm
         return await plan
     except LastroError as error:
         return Command([key], _Failure(error))
+
+
+def replay_only(key: str) -> PaymentCommand:
+    """For a request that is known to have an outcome: the log answers, and nothing is decided."""
+    return Command([key], lambda _: None)
 
 
 def failure_of(command: PaymentCommand) -> LastroError | None:
@@ -63,14 +78,14 @@ class _Failure:
 
 
 async def _without_others_answers(
-    payment_log: PaymentLog, plan: Awaitable[PaymentCommand], request_id: str, customer: str
+    payment_log: PaymentLog, plan: Awaitable[PaymentCommand], request: Any, customer: str
 ) -> PaymentCommand:
     """Someone who has no permission, or may have none, must not replay another's request."""
     command = await plan
     error = failure_of(command)
     if not isinstance(error, PersonNotAllowed | Transient):
         return command
-    match await payment_log.outcome(command.keys[0], request_id):
+    match await payment_log.outcome(command.keys[0], request.request_id):
         case Record(person=person) if not same_person(person, customer):
             raise error
         # A stored refusal does not say who asked, and may tell of the account's limits.

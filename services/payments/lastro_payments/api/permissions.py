@@ -12,16 +12,19 @@ from lastro.errors import InvalidRequest, Unavailable
 from lastro.ids import PARTITIONS, partition_of
 from lastro.people import same_person
 from lastro_payments.domain.screening import Customer
+from lastro_payments.store.account_copy import CatchUp
 from lastro_payments.store.customers import Customers
 from lastro_runtime.domain import Access, CallContext
+from lastro_runtime.scheduling.ownership import ALL_PARTITIONS
 
 _MAX_ACCOUNTS = 10_000
-_NOBODYS = Access.of("", ())
+_NO_ACCESS = Access.of("", ())
 
 
 class Permissions:
-    def __init__(self, customers: Customers) -> None:
+    def __init__(self, customers: Customers, catch_up: CatchUp) -> None:
         self._customers = customers
+        self._catch_up = catch_up
 
     async def require_use(
         self, account_id: str, person: str, permission: Permission.ValueType
@@ -56,7 +59,7 @@ class Permissions:
 
     async def accounts_of(self, person: str) -> list[Customer]:
         """All that the person holds or has a permission on."""
-        if len(await self._customers.catch_up()) < PARTITIONS:
+        if len(await self._catch_up.run(ALL_PARTITIONS)) < PARTITIONS:
             raise Unavailable("the ledger cannot confirm this person's accounts just now")
         found = await self._customers.used_by(person, _MAX_ACCOUNTS + 1)
         if len(found) > _MAX_ACCOUNTS:
@@ -72,7 +75,7 @@ class Permissions:
         await self._confirm(account_id)
         customer = await self._customers.get(account_id)
         # So that a person cannot tell another's account from one that does not exist.
-        check(customer.access if customer else _NOBODYS)
+        check(customer.access if customer else _NO_ACCESS)
         if customer is None:
             raise AccountNotFound(account_id=account_id)
         return customer
@@ -83,5 +86,5 @@ class Permissions:
         return customer
 
     async def _confirm(self, account_id: str) -> None:
-        if partition_of(account_id) not in await self._customers.catch_up():
+        if not await self._catch_up.run([partition_of(account_id)]):
             raise Unavailable("the ledger cannot confirm the state of this account just now")

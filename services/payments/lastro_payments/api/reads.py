@@ -1,8 +1,7 @@
 """Seeing payments, on any rail."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -17,19 +16,22 @@ from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.privacy import mask_payment
 from lastro_payments.api.views import payment_view
 from lastro_payments.store.payments import UNFINISHED, Conditions, PaymentQueries
+from lastro_payments.store.watchers import Watchers
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext, Record
 from lastro_runtime.rpc.paging import Text, decode_token, encode_token, page_size
 from lastro_runtime.rpc.validation import read_time
 
-_WATCH_SECONDS = 0.025
 _SUMMARY_PERIOD = timedelta(hours=24)
 _MAX_AGE = timedelta(days=36_500)
 
 
 class Reads:
-    def __init__(self, payments: PaymentQueries, permissions: Permissions, clock: Clock) -> None:
+    def __init__(
+        self, payments: PaymentQueries, watchers: Watchers, permissions: Permissions, clock: Clock
+    ) -> None:
         self._payments = payments
+        self._watchers = watchers
         self._permissions = permissions
         self._clock = clock
 
@@ -43,31 +45,36 @@ class Reads:
     async def watch_payment(
         self, request: pb.WatchPaymentRequest, context: CallContext
     ) -> AsyncIterator[pb.WatchPaymentResponse]:
-        key, seen = await self._find(request.payment_id, context), 0
-        while True:
-            if (version := await self._payments.version(key)) > seen:
-                if seen and context.customer:  # A watch can outlast the permission.
+        key, seen_version = await self._find(request.payment_id, context), 0
+        async with aclosing(self._watchers.chances_of_change(key)) as chances:
+            async for _ in chances:
+                if (version := await self._payments.version(key)) <= seen_version:
+                    continue
+                if seen_version and context.customer:  # A watch can outlast the permission.
                     await self._find(key, context)
-                payment, seen = await self._view(key, version, context), version
+                payment, seen_version = await self._view(key, version, context), version
                 yield pb.WatchPaymentResponse(payment=payment)
                 if states.is_at_rest(payment.direction, payment.state):
                     return
-            # All watchers wake together, and so share one query.
-            await asyncio.sleep(_WATCH_SECONDS - asyncio.get_running_loop().time() % _WATCH_SECONDS)
 
     async def list_payments(
         self, request: pb.ListPaymentsRequest, context: CallContext
     ) -> pb.ListPaymentsResponse:
         size, token = page_size(request.page_size), request.page_token
         before = decode_token(token, tuple[datetime, Text]) if token else None
-        conditions = {**self._conditions(request.filter), **await self._bounds(request, context)}
+        conditions = {
+            **self._conditions(request.filter),
+            **await self._own_accounts_only(request, context),
+        }
         rows = await self._payments.newest(conditions, before, size + 1)
-        histories = await self._payments.histories(
-            {key: version for _, key, version in rows[:size]}
-        )
+        page, next_page_token = rows[:size], ""
+        if len(rows) > size:
+            next_page_token = encode_token((page[-1]["create_time"], page[-1]["payment_id"]))
+        versions = {row["payment_id"]: row["version"] for row in page}
+        histories = await self._payments.histories(versions)
         return pb.ListPaymentsResponse(
             payments=[_shown(history, context, timeline=False) for history in histories],
-            next_page_token=encode_token(rows[size - 1][:2]) if len(rows) > size else "",
+            next_page_token=next_page_token,
         )
 
     async def summarize_payments(
@@ -78,9 +85,14 @@ class Reads:
         since = None if bounded else now - _SUMMARY_PERIOD
         response = pb.SummarizePaymentsResponse()
         for row in await self._payments.groups(self._conditions(chosen), since):
-            group = dict(row)
             response.groups.add(
-                oldest_age=max(now - group.pop("oldest_time"), timedelta()), **group
+                rail=row["rail"],
+                direction=row["direction"],
+                state=row["state"],
+                reason_code=row["reason_code"],
+                count=row["count"],
+                amount_cents=row["amount_cents"],
+                oldest_age=max(now - row["oldest_time"], timedelta()),
             )
         return response
 
@@ -95,7 +107,9 @@ class Reads:
                     return ref.payment_id
         raise PaymentNotFound(payment_id=name)
 
-    async def _bounds(self, request: pb.ListPaymentsRequest, context: CallContext) -> Conditions:
+    async def _own_accounts_only(
+        self, request: pb.ListPaymentsRequest, context: CallContext
+    ) -> Conditions:
         """What keeps a customer's list to their own accounts."""
         if not context.customer:
             return {}
@@ -136,7 +150,7 @@ class Reads:
                 if state in (chosen.states or [state])
                 and chosen.outcome in (resources.OUTCOME_UNSPECIFIED, states.outcome_of(state))
             ]
-            # No index has the state, but whatever is pending is in the small agenda.
+            # No index has the state, but whatever is pending is in the small work queue.
             pending = all(states.outcome_of(state) == resources.OUTCOME_PENDING for state in wanted)
             conditions["state = any({})" + (f" AND {UNFINISHED}" if pending else "")] = wanted
         return conditions

@@ -1,16 +1,14 @@
 """The reconciler's questions for the SPI, and its conclusions."""
 
-from typing import Any
-
 from lastro.payments.errors import PaymentNotFound
 from lastro.payments.v1.facts_pb2 import QueryQueued
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro_payments.domain import verdicts
-from lastro_payments.domain.model import PaymentCommand, State
+from lastro_payments.domain.model import PaymentCommand, PaymentsUnitOfWork, State, payment_at
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.consumers.reactor import Reactions
-from lastro_runtime.domain import Command, Record, UnitOfWork
+from lastro_runtime.domain import Command, Record
 
 
 def reactions(payment_log: PaymentLog, rules: PaymentRules) -> Reactions[State]:
@@ -26,8 +24,8 @@ def reactions(payment_log: PaymentLog, rules: PaymentRules) -> Reactions[State]:
         if (payment := (await payment_log.read([key])).get(key)) is None:
             raise PaymentNotFound(payment_id=key)
 
-        def decide(unit: UnitOfWork[Any]) -> None:
-            verdicts.resolve(unit, unit[key], resolved, rules)
+        def decide(unit: PaymentsUnitOfWork) -> None:
+            verdicts.resolve(unit, payment_at(unit, key), resolved, rules)
 
         return Command(payment.lock_keys, decide)
 

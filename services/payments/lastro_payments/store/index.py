@@ -1,81 +1,157 @@
 """Keeps the tables in step with the log, inside its transactions."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import TypeAlias
 
-from lastro.payments.states import outcome_of
+from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
-from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING
+from lastro.payments.v1.resources_pb2 import OUTCOME_PENDING, MessageRef
 from lastro_payments.domain.aggregates.operations import SpiOperation
 from lastro_payments.domain.model import State
 from lastro_payments.domain.payment import Payment
 from lastro_payments.store import boleto_claims
-from lastro_payments.store.work_queue import WorkQueue
-from lastro_runtime.db.pool import Connection
+from lastro_runtime.db.pool import Connection, columns
 from lastro_runtime.domain import Written
+from lastro_runtime.scheduling.work_queue import WorkQueue
 
-_NOTICE = "INSERT INTO notices VALUES (DEFAULT, $1, $2, $3, $4, $5)"
+WORK_QUEUE_TABLE = "agenda"
+
+PaymentsQueue: TypeAlias = WorkQueue[Payment | SpiOperation]
 
 
-async def update(agenda: WorkQueue, db: Connection, written: Sequence[Written[State]]) -> None:
-    rows, waiting = {}, dict[str, Payment | SpiOperation]()
+async def update(queue: PaymentsQueue, db: Connection, written: Sequence[Written[State]]) -> None:
+    payments: dict[str, tuple[Payment, int]] = {}
+    claimed: list[Written[State]] = []
     for each in written:
-        record, _, state = each
-        if isinstance(state, Payment):
-            rows[record.key] = state, record.version
-            waiting[record.key] = state
-        elif isinstance(state, SpiOperation):
-            waiting[record.key] = state
-        elif record.type != "AllowanceUsed" and (statement := _statement(each)):
-            await db.execute(*statement)
-    if rows:
-        await db.execute(
-            """INSERT INTO payments AS old SELECT * FROM unnest($1::payments[])
-               ON CONFLICT (payment_id) DO UPDATE SET
-                   version = excluded.version, state = excluded.state, on_us = excluded.on_us,
-                   reason_code = excluded.reason_code, state_time = excluded.state_time,
-                   start_time = excluded.start_time, dispatch_time = excluded.dispatch_time,
-                   verdict_time = coalesce(old.verdict_time, excluded.verdict_time)""",
-            [_row(*row) for row in rows.values()],
-        )
-    if claimed := [each for each in written if isinstance(each.fact, facts.BoletoClaimed)]:
+        if isinstance(each.state, Payment):
+            payments[each.record.key] = each.state, each.record.version
+        elif isinstance(each.fact, facts.BoletoClaimed):
+            claimed.append(each)
+        elif not isinstance(each.state, SpiOperation) and not isinstance(
+            each.fact, facts.AllowanceUsed
+        ):
+            await _save_rare_fact(db, each)
+    if payments:
+        await _save_payments(db, payments.values())
+    if claimed:
         await boleto_claims.save(db, claimed)
-    await agenda.update(db, waiting)
+    await queue.save(db, _queued_states(written))
 
 
-def _row(p: Payment, version: int) -> tuple[Any, ...]:
-    verdict_time = None if outcome_of(p.state) == OUTCOME_PENDING else p.state_time
-    return (
-        *(p.amount_cents, version, p.create_time, p.state_time, p.start_time, p.dispatch_time),
-        *(verdict_time, p.rail, p.direction, p.pix.channel, p.state, p.on_us, p.payment_id),
-        *(p.account_id, p.original_id, p.rail_reference, p.reason_code),
+def announce(queue: PaymentsQueue, written: Sequence[Written[State]]) -> None:
+    """After the commit, wakes the workers that now have something to do."""
+    queue.announce(_queued_states(written))
+
+
+def _queued_states(written: Sequence[Written[State]]) -> dict[str, Payment | SpiOperation]:
+    """Only a newer release knows what a state of its own waits for, so those are left out."""
+    latest = {each.record.key: each.state for each in written}
+    return {
+        key: state
+        for key, state in latest.items()
+        if isinstance(state, SpiOperation)
+        or (isinstance(state, Payment) and states.is_known(state.state))
+    }
+
+
+async def _save_payments(db: Connection, versioned: Collection[tuple[Payment, int]]) -> None:
+    await db.execute(
+        """INSERT INTO payments AS old (
+               payment_id, account_id, original_id, rail_reference, reason_code,
+               amount_cents, version, rail, direction, channel, state, on_us,
+               create_time, state_time, start_time, dispatch_time, verdict_time)
+           SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
+               unnest($5::text[]), unnest($6::bigint[]), unnest($7::bigint[]),
+               unnest($8::smallint[]), unnest($9::smallint[]), unnest($10::smallint[]),
+               unnest($11::smallint[]), unnest($12::boolean[]), unnest($13::timestamptz[]),
+               unnest($14::timestamptz[]), unnest($15::timestamptz[]), unnest($16::timestamptz[]),
+               unnest($17::timestamptz[])
+           ON CONFLICT (payment_id) DO UPDATE SET
+               version = excluded.version, state = excluded.state, on_us = excluded.on_us,
+               reason_code = excluded.reason_code, state_time = excluded.state_time,
+               start_time = excluded.start_time, dispatch_time = excluded.dispatch_time,
+               verdict_time = coalesce(old.verdict_time, excluded.verdict_time)""",
+        *columns(_payment_row(payment, version) for payment, version in versioned),
     )
 
 
-def _statement(written: Written[State]) -> tuple[Any, ...] | None:
-    """For the rare facts, which are worth no batching."""
-    key, now = written.record.key, written.record.record_time
+def _payment_row(payment: Payment, version: int) -> tuple[object, ...]:
+    is_pending = states.outcome_of(payment.state) == OUTCOME_PENDING
+    verdict_time = None if is_pending else payment.state_time
+    return (
+        payment.payment_id,
+        payment.account_id,
+        payment.original_id,
+        payment.rail_reference,
+        payment.reason_code,
+        payment.amount_cents,
+        version,
+        payment.rail,
+        payment.direction,
+        payment.pix.channel,
+        payment.state,
+        payment.on_us,
+        payment.create_time,
+        payment.state_time,
+        payment.start_time,
+        payment.dispatch_time,
+        verdict_time,
+    )
+
+
+async def _save_rare_fact(db: Connection, written: Written[State]) -> None:
+    """These are too few to be worth batching."""
+    account_id, now = written.record.key, written.record.record_time
     match written.fact:
         case facts.PixKeyCreated() as created:
-            query = """INSERT INTO pix_keys VALUES ($1, $2, $3, $4)
-                       ON CONFLICT (key) DO UPDATE SET account_id = $3, create_time = $4"""
-            return query, created.key, created.type, key, now
+            await db.execute(
+                """INSERT INTO pix_keys (key, type, account_id, create_time) VALUES ($1, $2, $3, $4)
+                   ON CONFLICT (key) DO UPDATE SET account_id = $3, create_time = $4""",
+                created.key,
+                created.type,
+                account_id,
+                now,
+            )
         case facts.PixKeyDeleted() as deleted:
-            return "DELETE FROM pix_keys WHERE key = $1 AND account_id = $2", deleted.key, key
+            query = "DELETE FROM pix_keys WHERE key = $1 AND account_id = $2"
+            await db.execute(query, deleted.key, account_id)
         case facts.PayerRestricted(payer=payer, restriction=restriction):
-            query = """INSERT INTO restrictions VALUES ($1, $2)
-                       ON CONFLICT (tax_id) DO UPDATE SET restriction = $2"""
-            return query, payer.tax_id, restriction
+            await db.execute(
+                """INSERT INTO restrictions (tax_id, restriction) VALUES ($1, $2)
+                   ON CONFLICT (tax_id) DO UPDATE SET restriction = $2""",
+                payer.tax_id,
+                restriction,
+            )
         case facts.ParticipantAnnounced(participant=bank):
             # Streams keep no order, so the SPI's own time says which announcement is the last.
-            query = """INSERT INTO participants AS old VALUES ($1, $2, $3, $4, $5)
-                       ON CONFLICT (ispb) DO UPDATE SET direct = $3, active = $4,
-                           announce_time = $5, name = coalesce(nullif($2, ''), old.name)
-                       WHERE old.announce_time <= $5"""
-            time = bank.announce_time.ToDatetime(now.tzinfo)
-            return query, bank.ispb, bank.name, bank.direct, bank.active, time
+            await db.execute(
+                """INSERT INTO participants AS old (ispb, name, direct, active, announce_time)
+                   VALUES ($1, $2, $3, $4, $5)
+                   ON CONFLICT (ispb) DO UPDATE SET direct = $3, active = $4,
+                       announce_time = $5, name = coalesce(nullif($2, ''), old.name)
+                   WHERE old.announce_time <= $5""",
+                bank.ispb,
+                bank.name,
+                bank.direct,
+                bank.active,
+                bank.announce_time.ToDatetime(UTC),
+            )
         case facts.NoticeReceived(message=message, text=text):
-            return _NOTICE, message.hash, message.type, text, False, now
+            await _save_notice(db, message, text, now, set_aside=False)
         case facts.MessageSetAside(message=message, problem=problem):
-            return _NOTICE, message.hash, message.type, problem, True, now
-    return None
+            await _save_notice(db, message, problem, now, set_aside=True)
+
+
+async def _save_notice(
+    db: Connection, message: MessageRef, text: str, now: datetime, *, set_aside: bool
+) -> None:
+    await db.execute(
+        """INSERT INTO notices (hash, type, text, set_aside, record_time)
+           VALUES ($1, $2, $3, $4, $5)""",
+        message.hash,
+        message.type,
+        text,
+        set_aside,
+        now,
+    )

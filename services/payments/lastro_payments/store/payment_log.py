@@ -1,48 +1,81 @@
-"""The payments log, as its background work uses it."""
+"""The payments log, and the commands that arise inside the bank."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import uuid4
 
-from lastro_payments.domain.model import PaymentCommand, State
+from google.protobuf.message import Message
+
+from lastro_payments.domain.model import PaymentCommand, PaymentsUnitOfWork, State, payment_at
 from lastro_payments.domain.payment import Payment
 from lastro_runtime.db.batch_loader import BatchLoader
-from lastro_runtime.domain import INTERNAL, CallContext, Command, Record, UnitOfWork
+from lastro_runtime.domain import INTERNAL, CallContext, Command, Record
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.batch import Batch
 from lastro_runtime.eventstore.store import EventStore
 
 T = TypeVar("T")
-Decide = Callable[[UnitOfWork[State], Any], object]
 
 
 def internal_command(
-    keys: Sequence[str], cause: str, decide: Decide, caller: str = "payments"
+    keys: Sequence[str],
+    cause: str,
+    decide: Callable[[PaymentsUnitOfWork], object],
+    caller: str = "payments",
 ) -> PaymentCommand:
-    """A command that arises inside the bank. `decide` gets the state of the first key.
+    """If the first key is a payment, the new facts carry the person and the trace of its first."""
 
-    A payment's later facts carry the person and the trace of its first.
-    """
-
-    def run(unit: UnitOfWork[State]) -> None:
+    def decide_in_context(unit: PaymentsUnitOfWork) -> None:
         if isinstance(state := unit[keys[0]], Payment):
             command.context = CallContext(caller, state.person, state.trace)
-        decide(unit, state)
+        decide(unit)
 
-    command = Command(keys, run, cause=INTERNAL + cause, context=CallContext(caller))
+    command = Command(keys, decide_in_context, cause=INTERNAL + cause, context=CallContext(caller))
     return command
 
 
+def payment_command(
+    keys: Sequence[str],
+    cause: str,
+    decide: Callable[[PaymentsUnitOfWork, Payment], object],
+    caller: str = "payments",
+) -> PaymentCommand:
+    """`decide` also gets the payment that the first key holds."""
+    return internal_command(
+        keys, cause, lambda unit: decide(unit, payment_at(unit, keys[0])), caller
+    )
+
+
+def recording_command(
+    key: str, cause: str, fact: Message, caller: str = "payments"
+) -> PaymentCommand:
+    """Records one fact, whatever the key's state."""
+    return internal_command([key], cause, lambda unit: unit.record(key, fact), caller)
+
+
 def unique_cause(name: str) -> str:
-    """A cause that never repeats, for a step whose decision is idempotent by itself."""
+    """A cause that never repeats, for a command whose decision is idempotent by itself."""
     return f"{name}/{uuid4().hex[:12]}"
 
 
-def readers(keys: Iterable[str], into: dict[str, Any]) -> list[PaymentCommand]:
-    def reader(key: str) -> PaymentCommand:
-        return Command([key], lambda unit: into.__setitem__(key, unit[key]))
+class LockedRead:
+    """Reads keys inside a transaction, so that they cannot change before it commits."""
 
-    return [reader(key) for key in keys]
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._states: dict[str, State] = {}
+        self.commands = [self._reader(key) for key in keys]
+        """Give these to `PaymentLog.transact`, which locks and loads their keys."""
+
+    async def run(self, batch: Batch[State]) -> dict[str, State]:
+        self._states = {}
+        await batch.execute_all(self.commands)
+        return self._states
+
+    def _reader(self, key: str) -> PaymentCommand:
+        def read(unit: PaymentsUnitOfWork) -> None:
+            self._states[key] = unit[key]
+
+        return Command([key], read)
 
 
 class PaymentLog:
@@ -51,11 +84,16 @@ class PaymentLog:
         self.database = store.database
         self._outcomes = BatchLoader(self._find_outcomes)
 
-    async def read(self, keys: Iterable[str]) -> dict[str, Any]:
-        """The state of each key that has one."""
-        found: dict[str, Any] = {}
-        await self.submit(readers(keys, found))
-        return {key: state for key, state in found.items() if state is not None}
+    async def read(self, keys: Collection[str]) -> dict[str, Payment]:
+        """The payments among these keys. It takes no lock."""
+        if not keys:
+            return {}
+        states = await self.store.read_states(keys)
+        return {key: state for key, state in states.items() if isinstance(state, Payment)}
+
+    async def read_state(self, key: str) -> State:
+        state, _version = await self.store.read_state(key)
+        return state
 
     async def submit(self, commands: Sequence[PaymentCommand]) -> None:
         """Raises the first failure, once all have been tried."""
@@ -64,10 +102,16 @@ class PaymentLog:
                 raise result
 
     async def transact(
-        self, commands: Sequence[PaymentCommand], work: Callable[[Batch[State]], Awaitable[T]]
+        self,
+        commands: Sequence[PaymentCommand],
+        work: Callable[[Batch[State]], Awaitable[T]],
+        partitions: Collection[int] = (),
     ) -> T:
-        """For facts that must share a commit with rows. `work` may be rerun, and commits once."""
-        return await self.store.writers[0].transact(commands, (), work)
+        """For facts that must share a commit with rows. `work` may be rerun, and commits once.
+
+        It holds the locks of `commands` and of `partitions`.
+        """
+        return await self.store.writers[0].transact(commands, partitions, work)
 
     async def has_decided(self, key: str, request_id: str) -> bool:
         """Lets a retry skip a call to the outside, whose result it would not use."""

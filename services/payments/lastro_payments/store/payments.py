@@ -3,23 +3,24 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import asyncpg
 
 from lastro.payments.errors import PaymentNotFound
 from lastro.payments.v1 import resources_pb2 as pb
-from lastro_payments.domain.payment import lock_keys_of
+from lastro_payments.domain.payment import Payment, lock_keys_of
 from lastro_runtime.db.batch_loader import BatchLoader
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore import log
 
 Conditions = Mapping[str, Any]
-"""SQL with one `{}` for its argument."""
+"""Each is a term of a WHERE clause, with one `{}`, and the value that goes there."""
 
 UNFINISHED = "payment_id IN (SELECT key FROM agenda)"
 _REF_COLUMNS = "payment_id, account_id, original_id, rail_reference, direction, on_us"
+_FILTER_COLUMNS = f"{_REF_COLUMNS}, rail, state, reason_code, amount_cents, create_time, state_time"
 
 
 class PaymentRef(NamedTuple):
@@ -32,12 +33,29 @@ class PaymentRef(NamedTuple):
     direction: pb.Direction.ValueType
     on_us: bool
 
+    @classmethod
+    def of(cls, payment: Payment) -> Self:
+        return cls(
+            payment_id=payment.payment_id,
+            account_id=payment.account_id,
+            original_id=payment.original_id,
+            rail_reference=payment.rail_reference,
+            direction=payment.direction,
+            on_us=payment.on_us,
+        )
+
     @property
     def lock_keys(self) -> list[str]:
         return lock_keys_of(self.payment_id, self.account_id, self.original_id)
 
 
+RefsByReference: TypeAlias = dict[tuple[str, int], PaymentRef]
+"""By rail reference and direction."""
+
+
 class PaymentQueries:
+    """Each LATERAL has a LIMIT, which keeps it a probe of an index whatever the statistics say."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._named = BatchLoader(self._by_name)
@@ -56,16 +74,16 @@ class PaymentQueries:
             raise PaymentNotFound(payment_id=name)
         return sorted(refs, key=lambda ref: ref.direction != prefer)
 
-    async def by_reference(self, references: Collection[str]) -> dict[tuple[str, int], PaymentRef]:
+    async def by_reference(self, references: Collection[str]) -> RefsByReference:
         if not references:
             return {}
         rows = await self._database.fetch(
-            f"""SELECT found.* FROM unnest($1::text[]) asked, LATERAL (
+            f"""SELECT {_REF_COLUMNS} FROM unnest($1::text[]) asked, LATERAL (
                     SELECT {_REF_COLUMNS} FROM payments
                     WHERE rail_reference = asked LIMIT 2) found""",
             references,
         )
-        return {(row["rail_reference"], row["direction"]): PaymentRef(*row) for row in rows}
+        return {(row["rail_reference"], row["direction"]): PaymentRef(**row) for row in rows}
 
     async def version(self, payment_id: str) -> int:
         return await self._versions.get(payment_id) or 0
@@ -101,14 +119,18 @@ class PaymentQueries:
         chosen = "payments"
         if since:
             arguments.append(since)
-            chosen = f"""(SELECT * FROM payments WHERE create_time >= ${len(arguments)} UNION ALL
-                          SELECT * FROM payments WHERE create_time < ${len(arguments)}
-                              AND {UNFINISHED}) payments"""
+            time = f"${len(arguments)}"
+            chosen = f"""(SELECT {_FILTER_COLUMNS} FROM payments WHERE create_time >= {time}
+                          UNION ALL
+                          SELECT {_FILTER_COLUMNS} FROM payments
+                          WHERE create_time < {time} AND {UNFINISHED}) payments"""
         return await self._fetch_planned(
             f"""SELECT rail, direction, state, reason_code, count(*),
                        least(sum(amount_cents), 9e18)::bigint AS amount_cents,
                        min(state_time) AS oldest_time
-                FROM {chosen} WHERE {where} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4""",
+                FROM {chosen} WHERE {where}
+                GROUP BY rail, direction, state, reason_code
+                ORDER BY rail, direction, state, reason_code""",
             *arguments,
         )
 
@@ -120,20 +142,23 @@ class PaymentQueries:
 
     async def _by_name(self, names: Collection[str]) -> dict[str, list[PaymentRef]]:
         found = defaultdict(list)
-        for name, *row in await self._database.fetch(
-            f"""SELECT asked, found.* FROM unnest($1::text[]) asked, LATERAL (
+        rows = await self._database.fetch(
+            f"""SELECT asked, {_REF_COLUMNS} FROM unnest($1::text[]) asked, LATERAL (
                     SELECT {_REF_COLUMNS} FROM payments WHERE payment_id = asked UNION ALL
                     SELECT {_REF_COLUMNS} FROM payments
                     WHERE rail_reference = asked LIMIT 2) found""",
             names,
-        ):
-            found[name].append(PaymentRef(*row))
+        )
+        for row in rows:
+            ref = PaymentRef(**{column: row[column] for column in PaymentRef._fields})
+            found[row["asked"]].append(ref)
         return found
 
     async def _read_versions(self, payment_ids: Collection[str]) -> dict[str, int]:
-        query = """SELECT asked, (SELECT version FROM payments WHERE payment_id = asked)
+        query = """SELECT asked, (SELECT version FROM payments WHERE payment_id = asked) AS version
                    FROM unnest($1::text[]) asked"""
-        return {key: version for key, version in await self._database.fetch(query, payment_ids)}
+        rows = await self._database.fetch(query, payment_ids)
+        return {row["asked"]: row["version"] for row in rows}
 
 
 def _where(conditions: Conditions) -> tuple[str, list[Any]]:

@@ -2,6 +2,7 @@
 
 from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1.resources_pb2 import MessageRef
+from lastro_runtime.domain import Record
 from lastro_runtime.recovery.repairs import Refilled, Repairs
 
 
@@ -10,8 +11,7 @@ class PaymentsRepairs(Repairs):
         """No money rests on them: an order whose message is gone is proved like any in doubt."""
         lost: set[str] = set()
         async for page in refilled.records():
-            cited = (getattr(PAYMENTS.decode(r.type, r.body), "message", None) for r in page)
-            hashes = {each.hash for each in cited if isinstance(each, MessageRef) and each.hash}
+            hashes = {cited for record in page if (cited := _cited_hash(record))}
             query = "SELECT hash FROM messages WHERE hash = any($1)"
             kept = await refilled.writer.database.fetch(query, hashes)
             lost |= hashes - {row["hash"] for row in kept}
@@ -21,3 +21,9 @@ class PaymentsRepairs(Repairs):
             f"the text of {len(lost):,} SPI messages is gone; "
             "their facts keep each one's id, type and hash"
         ]
+
+
+def _cited_hash(record: Record) -> str:
+    """Of the SPI message that a fact cites, if it cites one."""
+    message = getattr(PAYMENTS.decode(record.type, record.body), "message", None)
+    return message.hash if isinstance(message, MessageRef) else ""

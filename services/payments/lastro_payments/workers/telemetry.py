@@ -1,8 +1,10 @@
 """What payments tells Prometheus, and the time that a trace spends at the other end of a rail."""
 
+import asyncio
 import collections
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
+from typing import NoReturn
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -12,12 +14,14 @@ from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.domain.lifecycle import MACHINES
 from lastro_payments.domain.model import State
 from lastro_payments.domain.payment import Payment
+from lastro_payments.domain.rails import rail_of
 from lastro_payments.store.payments import UNFINISHED, PaymentQueries
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import Record, Written
+from lastro_runtime.process import repeat
 from lastro_runtime.telemetry import tracing
 
-CENSUS_SECONDS = 5
+_CENSUS_SECONDS = 5
 
 _BY_STATE = "rail", "direction", "state"
 TRANSITIONS = Counter("lastro_payment_transitions", "Payments that entered a state.", _BY_STATE)
@@ -40,8 +44,7 @@ _TO_MESSAGE, _TO_ANSWER, _TO_VERDICT = (
 
 _AWAITING_VERDICT = {states.SENT, states.ACCEPTED, states.INDETERMINATE}
 _VERDICTS = {states.SETTLED, states.REJECTED}
-_COUNTERPARTIES = {pb.RAIL_PIX: "SPI", pb.RAIL_BOLETO: "boleto clearing"}
-_WAITS = [
+_UNFINISHED_STATES = [
     (rail, direction, state)
     for rail, direction in MACHINES
     for state in pb.PaymentState.values()
@@ -54,28 +57,41 @@ def observe(written: Sequence[Written[State]]) -> None:
     entered = collections.Counter[tuple[int, int, int]]()
     for record, fact, payment in written:
         if isinstance(fact, facts.PaymentTransitioned) and isinstance(payment, Payment):
-            entered[key := (payment.rail, payment.direction, payment.state)] += 1
+            entered[payment.rail, payment.direction, payment.state] += 1
             if payment.state == states.REJECTED:
-                REJECTIONS.labels(*_labels(*key)[:2], payment.reason_code).inc()
+                rail, direction, _ = _labels(payment.rail, payment.direction, payment.state)
+                REJECTIONS.labels(rail, direction, payment.reason_code).inc()
             if payment.dispatch_time and not payment.on_us:
-                _time(record, fact, payment)
+                _measure(record, fact, payment)
     for each, count in entered.items():
         TRANSITIONS.labels(*_labels(*each)).inc(count)
 
 
-async def take_census(payments: PaymentQueries, clock: Clock) -> None:
-    wanted = {f"state = any({{}}) AND {UNFINISHED}": list({state for _, _, state in _WAITS})}
-    counts, ages = dict.fromkeys(_WAITS, 0), dict.fromkeys(_WAITS, 0.0)
+async def run_census(payments: PaymentQueries, clock: Clock) -> NoReturn:
+    """Counts the whole bank's unfinished payments, so one replica runs it."""
+    try:
+        await repeat(partial(_take_census, payments, clock), _CENSUS_SECONDS)
+    except asyncio.CancelledError:  # Another replica leads now, and these figures would go stale.
+        WAITING.clear()
+        WAITING_SECONDS.clear()
+        raise
+
+
+async def _take_census(payments: PaymentQueries, clock: Clock) -> None:
+    wanted = {
+        f"state = any({{}}) AND {UNFINISHED}": list({state for _, _, state in _UNFINISHED_STATES})
+    }
+    counts, ages = dict.fromkeys(_UNFINISHED_STATES, 0), dict.fromkeys(_UNFINISHED_STATES, 0.0)
     for group in await payments.groups(wanted, None):
         if (key := (group["rail"], group["direction"], group["state"])) in counts:
             counts[key] += group["count"]
             ages[key] = max(ages[key], (clock.now() - group["oldest_time"]).total_seconds())
-    for key in _WAITS:
+    for key in _UNFINISHED_STATES:
         WAITING.labels(*_labels(*key)).set(counts[key])
         WAITING_SECONDS.labels(*_labels(*key)).set(ages[key])
 
 
-def _time(record: Record, fact: facts.PaymentTransitioned, payment: Payment) -> None:
+def _measure(record: Record, fact: facts.PaymentTransitioned, payment: Payment) -> None:
     previous, now = fact.previous_state, record.record_time
     dispatched = previous in (states.RESERVED, states.RECEIVED)
     decided = previous in _AWAITING_VERDICT and payment.state in _VERDICTS
@@ -91,7 +107,7 @@ def _time(record: Record, fact: facts.PaymentTransitioned, payment: Payment) -> 
             "lastro.rail_reference": payment.rail_reference,
             "lastro.ended_by": fact.message.type or "reconciliation",
         }
-        name = _COUNTERPARTIES[payment.rail]
+        name = rail_of(payment).counterparty_name
         tracing.tracer.awaited(name, record, payment.dispatch_time or now, attributes)
 
 

@@ -70,32 +70,37 @@ class Clearing:
         await self._house.close()
 
     async def quotes(self, barcodes: Collection[str]) -> dict[str, clearing.Quote]:
-        return {quote.barcode: quote for quote in await _ask(self._house.quote, list(barcodes))}
+        return {
+            quote.barcode: quote
+            for quote in await _call_in_parts(self._house.quote, list(barcodes))
+        }
 
     async def pay(self, payments: Sequence[Payment]) -> list[Verdict]:
         orders = [
             clearing.Order(each.rail_reference, each.order.boleto.barcode, each.amount_cents)
             for each in payments
         ]
-        return list(map(_verdict, await _ask(self._house.pay, orders)))
+        return list(map(_verdict, await _call_in_parts(self._house.pay, orders)))
 
     async def cancel(self, payments: Sequence[Payment]) -> list[Verdict]:
         keys = [payment.rail_reference for payment in payments]
-        return list(map(_verdict, await _ask(self._house.cancel, keys)))
+        return list(map(_verdict, await _call_in_parts(self._house.cancel, keys)))
 
     async def sent_back(self, acknowledged: Sequence[BoletoReturn]) -> list[BoletoReturn]:
-        found = await _hear(self._house.returns([each.rail_reference for each in acknowledged]))
+        found = await _unless_unavailable(
+            self._house.returns([each.rail_reference for each in acknowledged])
+        )
         return [BoletoReturn(r.reference, r.key, r.amount_cents, r.time, r.reason) for r in found]
 
 
-async def _ask(
+async def _call_in_parts(
     call: Callable[[Sequence[Item]], Awaitable[list[Answer]]], items: Sequence[Item]
 ) -> list[Answer]:
     parts = (call(items[start : start + MAX_ITEMS]) for start in range(0, len(items), MAX_ITEMS))
-    return [answer for part in await _hear(asyncio.gather(*parts)) for answer in part]
+    return [answer for part in await _unless_unavailable(asyncio.gather(*parts)) for answer in part]
 
 
-async def _hear(call: Awaitable[Answer]) -> Answer:
+async def _unless_unavailable(call: Awaitable[Answer]) -> Answer:
     try:
         return await call
     except http.RequestFailed as failure:

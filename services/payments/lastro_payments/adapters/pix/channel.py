@@ -1,15 +1,13 @@
-"""One channel of the SPI."""
+"""One channel of the SPI, as this replica uses it."""
 
 import asyncio
-import secrets
-import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from hashlib import sha256
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+import stamina
 import structlog
 
 from lastro.errors import Unavailable
@@ -17,18 +15,22 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.adapters.pix.identity import SpiIdentity
 from lastro_payments.adapters.pix.incoming import items_of
-from lastro_payments.adapters.pix.outgoing import SignedMessage
-from lastro_payments.adapters.pix.skew import CLOCK_SKEW_SECONDS, skew_seconds
 from lastro_payments.domain.pix.messages import InboundItem, RawMessage
 from lastro_rails import icom, spi
 from lastro_rails.errors import Malformed
 from lastro_rails.http import FateUnknown, NotStored, RequestFailed, Throttled
 from lastro_runtime.clock import Clock
+from lastro_runtime.scheduling.cancellation import uninterrupted
 
 _RETRY_SECONDS = 0.2
 _SENT_BODIES = (
-    *(spi.PaymentOrder, spi.StatusReport, spi.ReturnOrder, spi.EchoRequest, spi.Query),
-    *(spi.IndirectRegistration, spi.IndirectRemoval),
+    spi.PaymentOrder,
+    spi.StatusReport,
+    spi.ReturnOrder,
+    spi.EchoRequest,
+    spi.Query,
+    spi.IndirectRegistration,
+    spi.IndirectRemoval,
 )
 _KINDS_READ = {body.KIND for body in spi.CATALOGUE.values()}
 
@@ -40,6 +42,16 @@ class InboundMessage(NamedTuple):
     items: Sequence[InboundItem]
 
 
+class EchoReply(NamedTuple):
+    data: str
+    scheme_time: datetime
+
+
+class RateLimit(Protocol):
+    async def pause(self, seconds: float) -> None:
+        """The SPI will take nothing more for this long."""
+
+
 class SpiChannel:
     def __init__(
         self,
@@ -47,74 +59,68 @@ class SpiChannel:
         url: str,
         identity: SpiIdentity,
         clock: Clock,
-        *,
-        bucket: tuple[float, float],
+        rate_limit: RateLimit,
         timeout_seconds: float,
     ) -> None:
-        """`bucket` is its size, and its refill each second."""
+        """Callers take their tokens before they send."""
         self.channel = channel
         self.name = pb.Channel.Name(channel).removeprefix("CHANNEL_").lower()
         self.identity = identity
-        self.tokens_per_second = bucket[1]
         self.stream_count = 0
-        self.trouble = asyncio.Event()
-        """Set when a call fails, so that the next echo need not wait for its turn."""
+        self.failed = asyncio.Event()
+        """Set when a call fails. Whoever passes that on to the circuit breaker clears it."""
         self._client = icom.IcomClient(url, identity.ispb, identity.tls, timeout_seconds)
         self._clock = clock
-        self._bucket = icom.TokenBucket(*bucket)
-        self._echoes = deque[tuple[str, float]](maxlen=16)
-        self._echoed = asyncio.Event()
-        self._round_trip = timedelta()
+        self._rate_limit = rate_limit
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def await_tokens(self) -> None:
-        await self._bucket.take(0)
-
-    async def post(self, signed: Sequence[SignedMessage], patience: timedelta) -> dict[str, str]:
+    async def post(self, messages: Sequence[RawMessage], patience: timedelta) -> dict[str, str]:
         """The PI-ResourceId of each message that the SPI is known to have, by its hash."""
-        until, size = time.monotonic() + patience.total_seconds(), icom.MAX_MESSAGES
-        posts = (self._post(signed[i : i + size], until) for i in range(0, len(signed), size))
-        return dict(pair for stored in await asyncio.gather(*posts) for pair in stored)
+        size = icom.MAX_MESSAGES
+        requests = (messages[start : start + size] for start in range(0, len(messages), size))
+        resource_ids: dict[str, str] = {}
+        for stored in await asyncio.gather(*(self._post(each, patience) for each in requests)):
+            resource_ids |= stored
+        return resource_ids
 
-    async def consume(self, commit: Callable[[list[InboundMessage]], Awaitable[None]]) -> None:
-        """Reads one stream until it fails. Nothing is acknowledged before `commit` has it."""
+    async def read_stream(
+        self,
+        commit: Callable[[list[InboundMessage]], Awaitable[None]],
+        on_echo: Callable[[EchoReply], None],
+    ) -> None:
+        """Reads one stream until it fails. Nothing is acknowledged before `commit` returns."""
 
         async def take(deliveries: list[icom.Delivery]) -> None:
-            if received := list(filter(None, map(self._open, deliveries))):
+            received = []
+            for opened in map(self._open, deliveries):
+                if isinstance(opened, EchoReply):
+                    on_echo(opened)
+                else:
+                    received.append(opened)
+            if received:
                 await commit(received)
 
         try:
             self.stream_count += 1
             try:
-                await self._client.consume(take)
+                await self._client.consume(take, shield=uninterrupted)
             finally:
                 self.stream_count -= 1
         except RequestFailed as failure:
-            self.trouble.set()
+            self.failed.set()
             if isinstance(failure, Throttled):
                 await asyncio.sleep(failure.retry_after_seconds)
             raise Unavailable(f"the {self.name} channel cannot be read: {failure}") from None
 
-    async def echo(self, timeout_seconds: float) -> timedelta:
-        """The round trip of a pibr.001. A late reply to an earlier one does as well."""
-        await self._bucket.take(1)
-        data, header = secrets.token_hex(8), spi.Header.new(self.identity.ispb, self._clock.now())
-        self._echoed.clear()
-        self._echoes.append((data, time.monotonic()))
+    async def send_echo(self, data: str) -> None:
+        """A pibr.001. Its reply can come on any replica's stream."""
+        header = spi.Header.new(self.identity.ispb, self._clock.now())
         try:
-            await self._client.send(
-                [spi.write(spi.EchoRequest(data), header, self.identity.signer)]
-            )
-            async with asyncio.timeout(timeout_seconds):
-                await self._echoed.wait()
-        except Throttled as throttled:
-            self._bucket.pause(throttled.retry_after_seconds)
-            raise Unavailable(str(throttled)) from None
-        except (RequestFailed, TimeoutError) as failure:
-            raise Unavailable(str(failure) or "the SPI does not answer our echo") from None
-        return self._round_trip
+            await self._send([spi.write(spi.EchoRequest(data), header, self.identity.signer)])
+        except RequestFailed as failure:
+            raise Unavailable(str(failure)) from None
 
     async def unsupported_versions(self) -> list[str] | None:
         """Of the messages that we use, versions that the SPI does not take or we cannot read."""
@@ -125,52 +131,61 @@ class SpiChannel:
             return sorted((ours - taken) | (used - spi.CATALOGUE.keys()))
         return None
 
-    async def _post(self, signed: Sequence[SignedMessage], until: float) -> list[tuple[str, str]]:
+    async def _post(self, messages: Sequence[RawMessage], patience: timedelta) -> dict[str, str]:
         """The same bytes go again only if the SPI surely lacks them, so they are still one copy."""
-        tokens = sum(each.tokens for each in signed)
-        while True:
-            try:
-                stored = await self._paced(tokens, [each.raw_message.content for each in signed])
-                return [
-                    (each.raw_message.hash, name) for each, name in zip(signed, stored, strict=True)
-                ]
-            except Throttled as throttled:
-                self._bucket.pause(throttled.retry_after_seconds)
-            except (NotStored, FateUnknown) as failure:
-                self.trouble.set()
-                if isinstance(failure, FateUnknown):
-                    logger.warning("a POST's fate is unknown", error=str(failure))
-                    return []
-                await asyncio.sleep(_RETRY_SECONDS)
-            if time.monotonic() + self._bucket.wait_seconds() > until:
-                return []
-            tokens = 0
-
-    async def _paced(self, tokens: float, messages: Sequence[bytes]) -> list[str]:
-        await self._bucket.take(tokens)
-        return await self._client.send(messages)
-
-    def _open(self, delivery: icom.Delivery) -> InboundMessage | None:
-        resource_id, raw = delivery
-        digest = sha256(raw).hexdigest()
-        raw_message = RawMessage(digest, "", pb.DIRECTION_IN, self.channel, "", raw, resource_id)
+        contents = [message.content for message in messages]
         try:
-            message = spi.read(raw, self.identity.certificates, self._clock.now())
-            raw_message = raw_message._replace(
-                type=message.body.KIND, message_id=message.header.message_id
-            )
-            if message.header.recipient != self.identity.ispb:
-                raise Malformed(f"the message is for {message.header.recipient}")
-            if not isinstance(message.body, spi.EchoReply):
-                return InboundMessage(raw_message, items_of(message, raw_message))
+            async for attempt in stamina.retry_context(
+                on=self._pause_before_repeating, attempts=None, timeout=patience
+            ):
+                with attempt:
+                    resource_ids = await self._send(contents)
+        except NotStored:
+            return {}
+        except FateUnknown as failure:
+            self.failed.set()
+            logger.warning("a POST's fate is unknown", error=str(failure))
+            return {}
+        hashes = (message.hash for message in messages)
+        return dict(zip(hashes, resource_ids, strict=True))
+
+    def _pause_before_repeating(self, failure: BaseException) -> float | bool:
+        """In seconds, or False if the POST must not be repeated."""
+        if isinstance(failure, Throttled):
+            return max(failure.retry_after_seconds, _RETRY_SECONDS)
+        if isinstance(failure, NotStored):
+            self.failed.set()
+            return _RETRY_SECONDS
+        return False
+
+    async def _send(self, contents: Sequence[bytes]) -> list[str]:
+        try:
+            return await self._client.send(contents)
+        except Throttled as throttled:
+            await self._rate_limit.pause(throttled.retry_after_seconds)
+            raise
+
+    def _open(self, delivery: icom.Delivery) -> InboundMessage | EchoReply:
+        """Verifies and parses a message. Nothing later reads its XML again."""
+        raw_message = RawMessage(
+            hash=sha256(delivery.raw).hexdigest(),
+            type="",
+            direction=pb.DIRECTION_IN,
+            channel=self.channel,
+            message_id="",
+            content=delivery.raw,
+            resource_id=delivery.resource_id,
+        )
+        try:
+            message = spi.read(delivery.raw, self.identity.certificates, self._clock.now())
+            header = message.header
+            raw_message = raw_message._replace(type=message.body.KIND, message_id=header.message_id)
+            if header.recipient != self.identity.ispb:
+                raise Malformed(f"the message is for {header.recipient}")
+            if isinstance(message.body, spi.EchoReply):
+                return EchoReply(message.body.data, header.create_time)
+            return InboundMessage(raw_message, items_of(message, raw_message))
         except Exception as error:  # Whatever is wrong with one message, the stream goes on.
             problem = str(error) if isinstance(error, Malformed) else type(error).__name__
-            return InboundMessage(
-                raw_message, [facts.MessageSetAside(message=raw_message.ref(), problem=problem)]
-            )
-        if sent := dict(self._echoes).get(message.body.data):
-            self._round_trip = timedelta(seconds=time.monotonic() - sent)
-            skew = skew_seconds(message.header.create_time, self._clock.now(), self._round_trip)
-            CLOCK_SKEW_SECONDS.labels(self.name).set(skew)
-            self._echoed.set()
-        return None
+            set_aside = facts.MessageSetAside(message=raw_message.ref(), problem=problem)
+            return InboundMessage(raw_message, [set_aside])

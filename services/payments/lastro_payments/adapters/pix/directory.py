@@ -52,7 +52,7 @@ class StaticBrCode(NamedTuple):
 
 
 @contextmanager
-def _typed() -> Iterator[None]:
+def _as_invalid_request() -> Iterator[None]:
     try:
         yield
     except Malformed as error:
@@ -61,7 +61,7 @@ def _typed() -> Iterator[None]:
 
 def clean_key(typed: str, stated: pb.PixKeyType.ValueType = pb.PIX_KEY_TYPE_UNSPECIFIED) -> str:
     name = pb.PixKeyType.Name(stated).removeprefix("PIX_KEY_TYPE_")
-    with _typed():
+    with _as_invalid_request():
         return dict_api.clean_key(typed, dict_api.KeyType(name) if stated else None)
 
 
@@ -70,7 +70,7 @@ def key_type(key: str) -> pb.PixKeyType.ValueType:
 
 
 def read_br_code(text: str) -> StaticBrCode:
-    with _typed():
+    with _as_invalid_request():
         code = brcode.decode(text)
     if code.dynamic:
         raise errors.DynamicBrCode
@@ -80,17 +80,17 @@ def read_br_code(text: str) -> StaticBrCode:
     return StaticBrCode(key, cents, code.tx_id, code.description, bool(code.facilitator_ispb))
 
 
-def write_br_code(charge: StaticBrCode, name: str, city: str) -> tuple[str, bytes]:
+def write_br_code(content: StaticBrCode, name: str, city: str) -> tuple[str, bytes]:
     """The text, and its QR picture."""
     code = brcode.BrCode(
-        key=charge.key,
-        amount_cents=charge.amount_cents or None,
+        key=content.key,
+        amount_cents=content.amount_cents or None,
         name=name,
         city=city,
-        tx_id=charge.txid,
-        description=charge.description,
+        tx_id=content.txid,
+        description=content.description,
     )
-    with _typed():
+    with _as_invalid_request():
         text = brcode.encode(code)
     return text, brcode.picture(text)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from lastro.money import format_reais
 from lastro.payments.v1 import facts_pb2 as facts
@@ -28,8 +27,9 @@ def items_of(message: spi.Message, raw_message: RawMessage) -> Sequence[InboundI
     def notice(text: str) -> facts.NoticeReceived:
         return facts.NoticeReceived(message=ref, text=text)
 
-    def answer(query_id: str, text: str, **said: Any) -> SpiReply:
-        answered = facts.QueryAnswered(message=ref, scheme_time=time, **said)
+    def answer(query_id: str, text: str, answered: facts.QueryAnswered) -> SpiReply:
+        answered.message.CopyFrom(ref)
+        answered.scheme_time.FromDatetime(time)
         return SpiReply(query_id, notice(text), answered)
 
     match message.body:
@@ -47,16 +47,25 @@ def items_of(message: spi.Message, raw_message: RawMessage) -> Sequence[InboundI
                 IncomingOrder(r.return_id, r.amount_cents, _return(r), ref, time) for r in returns
             ]
         case spi.EntryReport(entries):
-            return [answer(e.query_id, _entry_text(e), entry=_entry(e)) for e in entries]
+            return [
+                answer(e.query_id, _entry_text(e), facts.QueryAnswered(entry=_entry(e)))
+                for e in entries
+            ]
         case spi.EntryListNotice(query_id, _, count, file_hash):
             listed = facts.EntryListNotice(file_hash=file_hash, entry_count=count)
-            return [answer(query_id, f"entry list {file_hash} is ready", entry_list=listed)]
+            return [
+                answer(
+                    query_id,
+                    f"entry list {file_hash} is ready",
+                    facts.QueryAnswered(entry_list=listed),
+                )
+            ]
         case spi.BalanceReport(query_id, _, available, blocked, moment):
             balance = facts.ContaPiBalance(
                 available_cents=available, blocked_cents=blocked, balance_time=moment
             )
             text = f"the Conta PI has {format_reais(available)} available"
-            return [answer(query_id, text, balance=balance)]
+            return [answer(query_id, text, facts.QueryAnswered(balance=balance))]
         case spi.MessageRefusal() as refusal:
             said = filter(None, (refusal.reason, refusal.description, refusal.data))
             return [SpiReply(refusal.refused_id, notice("; ".join(said)))]
@@ -87,10 +96,16 @@ def items_of(message: spi.Message, raw_message: RawMessage) -> Sequence[InboundI
 
 def _verdict(status: spi.Status, ref: pb.MessageRef, time: datetime) -> Verdict:
     settled = status.code != spi.REJECTED
-    # A rejection may give no code. ED05 is the scheme's own for a cause unknown.
-    why = ("", "") if settled else (status.reason or "ED05", status.detail)
-    direction = _DIRECTIONS[status.code]
-    return Verdict(status.operation_id, direction, settled, ref, status.settle_time or time, *why)
+    return Verdict(
+        rail_reference=status.operation_id,
+        direction=_DIRECTIONS[status.code],
+        settled=settled,
+        message=ref,
+        scheme_time=status.settle_time or time,
+        # A rejection may give no code. ED05 is the scheme's own for a cause unknown.
+        reason_code="" if settled else status.reason or "ED05",
+        detail="" if settled else status.detail,
+    )
 
 
 def _order(transfer: spi.Transfer, level: spi.ServiceLevel, raw_message: RawMessage) -> facts.Order:

@@ -1,10 +1,9 @@
-"""From payments and errands to signed messages."""
+"""From payments and the bank's own operations to signed messages."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_payments.adapters.pix.codes import RETURN_CODES, to_party
@@ -21,14 +20,13 @@ _LEVELS = {
     pb.CHANNEL_SECONDARY: spi.ServiceLevel.SCHEDULED,
 }
 
-
-class SignedMessage(NamedTuple):
-    raw_message: RawMessage
-    tokens: float
+Part = TypeVar("Part")
 
 
 class OutboundBatch(NamedTuple):
-    signed: list[SignedMessage]
+    messages: list[RawMessage]
+    tokens: float
+    """What they cost in the channel's bucket."""
     unwritable: dict[str, str]
     """What the scheme's formats cannot carry, by key, with the reason."""
 
@@ -40,56 +38,89 @@ def compose(
     now: datetime,
 ) -> OutboundBatch:
     """As few messages as the scheme allows."""
-    outbound, parts = OutboundBatch([], {}), defaultdict[type, dict[str, Any]](dict)
+    parts, unwritable = _Parts(), {}
     for item in items:
         key = item.key if isinstance(item, SpiOperation) else item.payment_id
         try:
-            part = _request(item, identity.ispb) if isinstance(item, SpiOperation) else _part(item)
+            parts.add(key, item, identity.ispb)
         except Malformed as error:
-            outbound.unwritable[key] = str(error)
-        else:
-            parts[type(part)][key] = part
-    for keys, body in _bodies(parts, _LEVELS[channel]):
+            unwritable[key] = str(error)
+
+    messages, tokens = [], 0.0
+    for keys, body in parts.bodies(_LEVELS[channel]):
         header = spi.Header.new(identity.ispb, now)
-        raw = spi.write(body, header, identity.signer)
-        names = sha256(raw).hexdigest(), body.KIND, pb.DIRECTION_OUT, channel, header.message_id
-        outbound.signed.append(SignedMessage(RawMessage(*names, raw, keys=keys), icom.cost(body)))
-    return outbound
-
-
-def _bodies(
-    parts: dict[type, dict[str, Any]], level: spi.ServiceLevel
-) -> Iterator[tuple[Sequence[str], spi.Body]]:
-    for keys, statuses in _groups(parts.pop(spi.Status, {}), MAX_STATUSES):
-        yield keys, spi.StatusReport(statuses)
-    for keys, transfers in _groups(parts.pop(spi.Transfer, {}), level.max_transfers):
-        yield keys, spi.PaymentOrder(transfers, level)
-    for keys, returns in _groups(parts.pop(spi.Return, {}), MAX_RETURNS):
-        yield keys, spi.ReturnOrder(returns)
-    for requests in parts.values():
-        yield from (([key], request) for key, request in requests.items())
-
-
-def _groups(parts: dict[str, Any], size: int) -> Iterator[tuple[list[str], list[Any]]]:
-    keys, values = list(parts), list(parts.values())
-    return ((keys[i : i + size], values[i : i + size]) for i in range(0, len(keys), size))
-
-
-def _part(payment: Payment) -> spi.Transfer | spi.Return | spi.Status:
-    pix = payment.pix
-    if not payment.outbound:
-        code = spi.REJECTED if payment.reject_code else spi.ACCEPTED
-        return spi.Status(payment.rail_reference, pix.end_to_end_id, code, payment.reject_code)
-    if payment.is_return:
-        return spi.Return(
-            return_id=payment.rail_reference,
-            end_to_end_id=pix.end_to_end_id,
-            amount_cents=payment.amount_cents,
-            debtor_ispb=pix.payer.ispb,
-            creditor_ispb=pix.payee.ispb,
-            reason=RETURN_CODES[pix.return_reason],
-            description=payment.order.description,
+        content = spi.write(body, header, identity.signer)
+        message = RawMessage(
+            hash=sha256(content).hexdigest(),
+            type=body.KIND,
+            direction=pb.DIRECTION_OUT,
+            channel=channel,
+            message_id=header.message_id,
+            content=content,
+            keys=keys,
         )
+        messages.append(message)
+        tokens += icom.cost(body)
+    return OutboundBatch(messages, tokens, unwritable)
+
+
+class _Parts:
+    """What is to be sent for each key, sorted by the kind of message that carries it."""
+
+    def __init__(self) -> None:
+        self._statuses: dict[str, spi.Status] = {}
+        self._transfers: dict[str, spi.Transfer] = {}
+        self._returns: dict[str, spi.Return] = {}
+        self._requests: dict[str, spi.Body] = {}
+
+    def add(self, key: str, item: Payment | SpiOperation, ispb: str) -> None:
+        if isinstance(item, SpiOperation):
+            self._requests[key] = _request(item, ispb)
+        elif not item.outbound:
+            self._statuses[key] = _status(item)
+        elif item.is_return:
+            self._returns[key] = _return(item)
+        else:
+            self._transfers[key] = _transfer(item)
+
+    def bodies(self, level: spi.ServiceLevel) -> Iterator[tuple[list[str], spi.Body]]:
+        """Each with the keys that it carries."""
+        for keys, statuses in _groups(self._statuses, MAX_STATUSES):
+            yield keys, spi.StatusReport(statuses)
+        for keys, transfers in _groups(self._transfers, level.max_transfers):
+            yield keys, spi.PaymentOrder(transfers, level)
+        for keys, returns in _groups(self._returns, MAX_RETURNS):
+            yield keys, spi.ReturnOrder(returns)
+        for key, request in self._requests.items():
+            yield [key], request
+
+
+def _groups(parts: dict[str, Part], size: int) -> Iterator[tuple[list[str], list[Part]]]:
+    keys, values = list(parts), list(parts.values())
+    for start in range(0, len(keys), size):
+        yield keys[start : start + size], values[start : start + size]
+
+
+def _status(payment: Payment) -> spi.Status:
+    code = spi.REJECTED if payment.reject_code else spi.ACCEPTED
+    return spi.Status(payment.rail_reference, payment.pix.end_to_end_id, code, payment.reject_code)
+
+
+def _return(payment: Payment) -> spi.Return:
+    pix = payment.pix
+    return spi.Return(
+        return_id=payment.rail_reference,
+        end_to_end_id=pix.end_to_end_id,
+        amount_cents=payment.amount_cents,
+        debtor_ispb=pix.payer.ispb,
+        creditor_ispb=pix.payee.ispb,
+        reason=RETURN_CODES[pix.return_reason],
+        description=payment.order.description,
+    )
+
+
+def _transfer(payment: Payment) -> spi.Transfer:
+    pix = payment.pix
     return spi.Transfer(
         end_to_end_id=payment.rail_reference,
         amount_cents=payment.amount_cents,

@@ -14,7 +14,7 @@ from lastro_payments.adapters.boleto.clearing import (
     read_barcode,
     require_payable,
 )
-from lastro_payments.api.commands import after_replay, handler
+from lastro_payments.api.commands import after_replay, command_rpc, fact_of
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.privacy import mask_party
 from lastro_payments.domain.boleto import boletos
@@ -31,12 +31,11 @@ class Boletos:
     def __init__(
         self, payment_log: PaymentLog, permissions: Permissions, clearing: Clearing
     ) -> None:
-        self._payment_log = payment_log
         self._permissions = permissions
         self._quotes = BatchLoader(clearing.quotes)
-        serving = payment_log, self._build, _accepted, pb.PayBoletoResponse
-        self.pay_boleto = handler(*serving)
-        self.batch_pay_boleto = handler(*serving, pb.BatchPayBoletoResponse)
+        pay = command_rpc(payment_log, self._build, _accepted, pb.PayBoletoResponse)
+        self.pay_boleto = pay.one
+        self.batch_pay_boleto = pay.many(pb.BatchPayBoletoResponse)
 
     async def quote_boleto(
         self, request: pb.QuoteBoletoRequest, context: CallContext
@@ -69,5 +68,5 @@ class Boletos:
 
 def _accepted(record: Record, response: pb.PayBoletoResponse) -> None:
     response.payment_id, response.amount_cents = record.key, record.amount_cents
-    response.rail_reference = PaymentTransitioned.FromString(record.body).rail_reference
+    response.rail_reference = fact_of(record, PaymentTransitioned).rail_reference
     response.state, response.version = states.VALIDATED, record.version + 1

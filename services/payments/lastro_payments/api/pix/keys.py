@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from google.protobuf.message import Message
 
@@ -21,7 +20,15 @@ from lastro_payments.adapters.pix.directory import (
     key_type,
     write_br_code,
 )
-from lastro_payments.api.commands import after_replay, failure_of, handler
+from lastro_payments.api.commands import (
+    Request,
+    Response,
+    after_replay,
+    command_rpc,
+    fact_of,
+    failure_of,
+    replay_only,
+)
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.pix.typed_keys import spell_key
 from lastro_payments.domain.model import PaymentCommand
@@ -70,33 +77,32 @@ class Keys:
         keys = [each.key for each in await self._customers.keys_of(account_id)]
         if not keys:
             raise PixKeyNotFound("this account has no Pix key: create one first")
-        if (
-            key := clean_key(request.key, request.key_type) if request.key else keys[0]
-        ) not in keys:
+        key = clean_key(request.key, request.key_type) if request.key else keys[0]
+        if key not in keys:
             raise PixKeyNotFound(_NOT_THEIRS)
-        charge = StaticBrCode(key, request.amount_cents, request.txid, request.description)
-        text, png = write_br_code(charge, customer.name, request.city or self._city)
+        code = StaticBrCode(key, request.amount_cents, request.txid, request.description)
+        text, png = write_br_code(code, customer.name, request.city or self._city)
         return pb.CreateBrCodeResponse(br_code=text, png=png)
 
     def _handler(
         self,
-        build: Callable[[Any, str], Awaitable[PaymentCommand]],
-        respond: Callable[[Record, Any], None],
-        response_type: type[Message],
+        build: Callable[[Request, str], Awaitable[PaymentCommand]],
+        respond: Callable[[Record, Response], None],
+        response_type: type[Response],
     ) -> Handler:
         """Once the DICT has changed, a log that cannot be written no longer means nothing done."""
 
-        async def handle(request: Any, context: CallContext) -> Any:
+        async def handle(request: Request, context: CallContext) -> Message:
             dict_changed = False
 
-            async def build_and_note(request: Any, person: str) -> PaymentCommand:
+            async def build_and_note(request: Request, person: str) -> PaymentCommand:
                 nonlocal dict_changed
                 command = await build(request, person)
                 dict_changed = failure_of(command) is None
                 return command
 
             try:
-                serve = handler(self._payment_log, build_and_note, respond, response_type)
+                serve = command_rpc(self._payment_log, build_and_note, respond, response_type).one
                 return await serve(request, context)
             except Transient as error:
                 if dict_changed:
@@ -113,7 +119,7 @@ class Keys:
         async def plan() -> PaymentCommand:
             customer = await self._permissions.require_use(account_id, person, PERMISSION_MANAGE)
             if await self._payment_log.has_decided(account_id, request.request_id):
-                return Command([account_id], lambda _: None)
+                return replay_only(account_id)
             customer.require_pix()
             fact = await self._register(key, customer, request.request_id)
             return Command([account_id], lambda unit: unit.record(account_id, fact))
@@ -147,7 +153,7 @@ class Keys:
             # A closed account gives up its keys too, so that its holder can use them elsewhere.
             await self._permissions.require_permission(account_id, person, PERMISSION_MANAGE)
             if await self._payment_log.has_decided(account_id, request.request_id):
-                return Command([account_id], lambda _: None)
+                return replay_only(account_id)
             owner = await self._customers.by_key(key)
             if owner is None or owner.account_id != account_id:
                 raise PixKeyNotFound(_NOT_THEIRS)
@@ -160,11 +166,11 @@ class Keys:
 
 
 def _created(record: Record, response: pb.CreatePixKeyResponse) -> None:
-    fact = facts.PixKeyCreated.FromString(record.body)
+    fact = fact_of(record, facts.PixKeyCreated)
     response.pix_key.CopyFrom(
         PixKey(key=fact.key, type=fact.type, account_id=record.key, create_time=record.record_time)
     )
 
 
 def _deleted(record: Record, response: pb.DeletePixKeyResponse) -> None:
-    response.key = facts.PixKeyDeleted.FromString(record.body).key
+    response.key = fact_of(record, facts.PixKeyDeleted).key

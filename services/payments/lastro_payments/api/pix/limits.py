@@ -10,7 +10,7 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import payments_pb2 as pb
 from lastro.people import same_person
 from lastro.tax_ids import clean_tax_id
-from lastro_payments.api.commands import after_replay, handler
+from lastro_payments.api.commands import after_replay, command_rpc, fact_of
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.domain import limits
 from lastro_payments.domain.aggregates.allowance import Allowance
@@ -29,28 +29,33 @@ class Limits:
         self._permissions = permissions
         self._clock = clock
         self._rules = rules
-        self.set_pix_limits = handler(payment_log, self._set, _chosen, pb.SetPixLimitsResponse)
-        self.restrict_payer = handler(
+        self.set_pix_limits = command_rpc(
+            payment_log, self._set, _chosen, pb.SetPixLimitsResponse
+        ).one
+        self.restrict_payer = command_rpc(
             payment_log, self._restrict, lambda *_: None, pb.RestrictPayerResponse
-        )
+        ).one
 
     async def get_pix_limits(
         self, request: pb.GetPixLimitsRequest, context: CallContext
     ) -> pb.GetPixLimitsResponse:
         key = resolve_account(request.account_id)
         await self._permissions.require_reader(key, context)
-        allowance = (await self._payment_log.read([key])).get(key, Allowance())
+        state = await self._payment_log.read_state(key)
+        allowance = state if isinstance(state, Allowance) else Allowance()
         now, chosen = self._clock.now(), allowance.chosen
         in_force = allowance.limits(now, self._rules)
-        waiting = chosen is not None and now < chosen.raise_time.ToDatetime(UTC)
         today_cents, tonight_cents = allowance.used(*limits.periods(now, self._rules))
-        return pb.GetPixLimitsResponse(
+        response = pb.GetPixLimitsResponse(
             limits=in_force,
-            requested_limits=chosen.requested_limits if waiting else in_force,
-            raise_time=chosen.raise_time if waiting else None,
+            requested_limits=in_force,
             used_today_cents=today_cents,
             used_tonight_cents=tonight_cents,
         )
+        if chosen is not None and now < chosen.raise_time.ToDatetime(UTC):  # A raise is waiting.
+            response.requested_limits.CopyFrom(chosen.requested_limits)
+            response.raise_time.CopyFrom(chosen.raise_time)
+        return response
 
     def _set(self, request: pb.SetPixLimitsRequest, person: str) -> Awaitable[PaymentCommand]:
         key = request.account_id = resolve_account(request.account_id)
@@ -84,7 +89,7 @@ class Limits:
 
 
 def _chosen(record: Record, response: pb.SetPixLimitsResponse) -> None:
-    fact = facts.PixLimitsSet.FromString(record.body)
+    fact = fact_of(record, facts.PixLimitsSet)
     response.limits.CopyFrom(fact.limits)
     response.requested_limits.CopyFrom(fact.requested_limits)
     if fact.HasField("raise_time"):

@@ -1,7 +1,5 @@
 """The commands that address a payment: cancel it, return it, or lift its block."""
 
-from typing import Any
-
 from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
 from lastro.errors import BanksOwnAct, InvalidRequest
 from lastro.ids import derive_id
@@ -18,14 +16,14 @@ from lastro.payments.v1.resources_pb2 import (
 )
 from lastro.people import same_person
 from lastro_payments.adapters.pix.identity import SpiIdentity
-from lastro_payments.api.commands import after_replay, handler
+from lastro_payments.api.commands import after_replay, command_rpc, fact_of
 from lastro_payments.api.permissions import Permissions
-from lastro_payments.domain.model import PaymentCommand
+from lastro_payments.domain.model import PaymentCommand, PaymentsUnitOfWork, payment_at
 from lastro_payments.domain.pix import receiving, returns, sending
 from lastro_payments.store.channels import ChannelHealth
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_payments.store.payments import PaymentQueries, PaymentRef
-from lastro_runtime.domain import Command, Record, UnitOfWork
+from lastro_runtime.domain import Command, Record
 
 _ReturnRequest = pb.ReturnPixRequest | pb.ReturnPixAsBankRequest
 
@@ -36,24 +34,26 @@ class Returns:
         payment_log: PaymentLog,
         payments: PaymentQueries,
         permissions: Permissions,
-        channels: ChannelHealth,
+        health: ChannelHealth,
         identity: SpiIdentity,
     ) -> None:
         self._payments = payments
         self._payment_log = payment_log
         self._permissions = permissions
-        self._channels = channels
+        self._health = health
         self._identity = identity
-        self.cancel_payment = handler(payment_log, self._cancel, _changed, pb.CancelPaymentResponse)
-        returning = payment_log, self._return, _returned, pb.ReturnPixResponse
-        self.return_pix = handler(*returning)
-        self.batch_return_pix = handler(*returning, pb.BatchReturnPixResponse)
-        self.return_pix_as_bank = handler(
+        self.cancel_payment = command_rpc(
+            payment_log, self._cancel, _changed, pb.CancelPaymentResponse
+        ).one
+        return_pix = command_rpc(payment_log, self._return, _returned, pb.ReturnPixResponse)
+        self.return_pix = return_pix.one
+        self.batch_return_pix = return_pix.many(pb.BatchReturnPixResponse)
+        self.return_pix_as_bank = command_rpc(
             payment_log, self._return_as_bank, _returned, pb.ReturnPixAsBankResponse
-        )
-        self.release_precautionary_block = handler(
+        ).one
+        self.release_precautionary_block = command_rpc(
             payment_log, self._release, _changed, pb.ReleasePrecautionaryBlockResponse
-        )
+        ).one
 
     async def _cancel(self, request: pb.CancelPaymentRequest, person: str) -> PaymentCommand:
         ref = await self._payments.find(request.payment_id)
@@ -62,7 +62,7 @@ class Returns:
         async def plan() -> PaymentCommand:
             if person:  # A blocked account may still call off a payment.
                 await self._require_debit(ref, person)
-            return Command([key], lambda unit: _cancel(unit, key))
+            return Command([key], lambda unit: sending.cancel(unit, payment_at(unit, key)))
 
         return await after_replay(key, plan())
 
@@ -74,7 +74,7 @@ class Returns:
 
         async def plan() -> PaymentCommand:
             await self._require_operator(ref, person)
-            return Command([key], lambda unit: receiving.release_block(unit, unit[key]))
+            return Command([key], lambda unit: receiving.release_block(unit, payment_at(unit, key)))
 
         return await after_replay(key, plan())
 
@@ -112,12 +112,12 @@ class Returns:
     ) -> PaymentCommand:
         key = _return_key(request)
         if not original.on_us:
-            await self._channels.admit()
+            await self._health.admit()
 
-        def decide(unit: UnitOfWork[Any]) -> None:
+        def decide(unit: PaymentsUnitOfWork) -> None:
             returns.send_back(
                 unit,
-                unit[original.payment_id],
+                payment_at(unit, original.payment_id),
                 payment_id=key,
                 return_id=self._identity.new_return_id(unit.now),
                 amount_cents=request.amount_cents,
@@ -155,17 +155,16 @@ def _return_key(request: _ReturnRequest) -> str:
     return derive_id("return", request.payment_id, request.request_id, beside=request.payment_id)
 
 
-def _cancel(unit: UnitOfWork[Any], key: str) -> None:
-    sending.cancel(unit, unit[key])
-
-
-def _changed(record: Record, response: Any) -> None:
+def _changed(
+    record: Record, response: pb.CancelPaymentResponse | pb.ReleasePrecautionaryBlockResponse
+) -> None:
     response.payment_id, response.version = record.key, record.version
 
 
 def _returned(record: Record, response: pb.ReturnPixResponse | pb.ReturnPixAsBankResponse) -> None:
-    fact = facts.PaymentTransitioned.FromString(record.body)
+    fact = fact_of(record, facts.PaymentTransitioned)
     response.payment_id, response.return_id = record.key, fact.rail_reference
+    # The same commit took it on to VALIDATED, and to RESERVED if its money was already set aside.
     needs_no_hold = fact.precautionary or fact.suspense_reference
     response.state = states.RESERVED if needs_no_hold else states.VALIDATED
     response.version = record.version + (2 if needs_no_hold else 1)

@@ -1,11 +1,9 @@
 """SendPix and ResolvePixKey."""
 
-from typing import Any
-
 from lastro.accounts.errors import WrongAccountKind
 from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
 from lastro.errors import InvalidRequest
-from lastro.ids import derive_id, resolve_account
+from lastro.ids import derive_id, partition_of, resolve_account
 from lastro.money import format_reais
 from lastro.payments import states
 from lastro.payments.errors import PixSaqueNotSupported
@@ -16,20 +14,21 @@ from lastro.tax_ids import clean_tax_id
 from lastro_payments.adapters.pix.codes import clean_account, payable_number
 from lastro_payments.adapters.pix.directory import Directory, StaticBrCode, clean_key, read_br_code
 from lastro_payments.adapters.pix.identity import SpiIdentity
-from lastro_payments.api.commands import after_replay, handler
+from lastro_payments.api.commands import after_replay, command_rpc, fact_of, replay_only
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.pix.typed_keys import spell_key
 from lastro_payments.api.privacy import mask_account
-from lastro_payments.domain.model import PaymentCommand
+from lastro_payments.domain.model import PaymentCommand, PaymentsUnitOfWork
 from lastro_payments.domain.payment import Payment, requested_id
 from lastro_payments.domain.pix import sending
 from lastro_payments.domain.rules import RESOLUTION_LIFETIME, PaymentRules
 from lastro_payments.domain.screening import Customer
+from lastro_payments.store.account_copy import CatchUp
 from lastro_payments.store.channels import ChannelHealth
 from lastro_payments.store.customers import Customers
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.clock import Clock
-from lastro_runtime.domain import INTERNAL, CallContext, Command, Record, UnitOfWork
+from lastro_runtime.domain import INTERNAL, CallContext, Command, Record
 from lastro_runtime.rpc.validation import read_time
 
 
@@ -38,8 +37,9 @@ class Sending:
         self,
         payment_log: PaymentLog,
         customers: Customers,
+        catch_up: CatchUp,
         permissions: Permissions,
-        channels: ChannelHealth,
+        health: ChannelHealth,
         directory: Directory,
         identity: SpiIdentity,
         clock: Clock,
@@ -47,15 +47,16 @@ class Sending:
     ) -> None:
         self._payment_log = payment_log
         self._customers = customers
+        self._catch_up = catch_up
         self._permissions = permissions
-        self._channels = channels
+        self._health = health
         self._directory = directory
         self._new_id = identity.new_end_to_end_id
         self._clock = clock
         self._rules = rules
-        serving = payment_log, self._build, _sent, pb.SendPixResponse
-        self.send_pix = handler(*serving)
-        self.batch_send_pix = handler(*serving, pb.BatchSendPixResponse)
+        send = command_rpc(payment_log, self._build, _sent, pb.SendPixResponse)
+        self.send_pix = send.one
+        self.batch_send_pix = send.many(pb.BatchSendPixResponse)
 
     async def resolve_pix_key(
         self, request: pb.ResolvePixKeyRequest, context: CallContext
@@ -63,13 +64,15 @@ class Sending:
         key, now = clean_key(request.key, request.key_type), self._clock.now()
         account_id, end_to_end_id = resolve_account(request.account_id), self._new_id(now)
         payer = await self._payer(account_id, context.person)
-        payee = await self._owner(key, payer, end_to_end_id)
+        payee = await self._account_of_key(key, payer, end_to_end_id)
         pix = resources.PixDetails(end_to_end_id=end_to_end_id, payee=payee, key=key)
         name, fact = _resolution_key(account_id, end_to_end_id), facts.PixKeyResolved(pix=pix)
         command: PaymentCommand = Command(
-            [name], lambda unit: unit.record(name, fact), context=context
+            [name],
+            lambda unit: unit.record(name, fact),
+            cause=f"{INTERNAL}look-up",
+            context=context,
         )
-        command.cause = f"{INTERNAL}look-up"
         await self._payment_log.submit([command])
         if context.customer:
             mask_account(payee)
@@ -81,17 +84,18 @@ class Sending:
         account_id = request.account_id = resolve_account(request.account_id)
         payment_id = requested_id(account_id, request.request_id)
         await spell_key(self._payment_log, payment_id, request)
-        charge = _canonical(request)
-        return await after_replay(payment_id, self._plan(request, charge, payment_id, person))
+        code = _canonical(request)
+        return await after_replay(payment_id, self._plan(request, code, payment_id, person))
 
     async def _plan(
-        self, request: pb.SendPixRequest, charge: StaticBrCode, payment_id: str, person: str
+        self, request: pb.SendPixRequest, code: StaticBrCode, payment_id: str, person: str
     ) -> PaymentCommand:
         account_id, rules = request.account_id, self._rules
         if scheduled := request.HasField("schedule_time"):
-            await self._customers.catch_up()  # No hold would soon find that the account has closed.
+            # Nothing is held until it runs, so no hold would find that the account has closed.
+            await self._catch_up.run([partition_of(account_id)])
         payer = await self._payer(account_id, person)
-        if charge.is_withdrawal:
+        if code.is_withdrawal:
             raise PixSaqueNotSupported
         order = facts.Order(description=request.description)
         pix, moment = order.pix, self._clock.now()
@@ -104,17 +108,17 @@ class Sending:
 
         if looked_up := request.end_to_end_id:
             keys.append(resolution_key := _resolution_key(account_id, looked_up))
-            resolution = (await self._payment_log.read([resolution_key])).get(resolution_key)
+            resolution = await self._payment_log.read_state(resolution_key)
             shown = sending.confirmed_payee(resolution, looked_up, self._clock.now())
             pix.payee.CopyFrom(shown.payee)
             pix.key, pix.initiation_form = shown.key, "DICT"
             if not scheduled:  # A scheduled payment's id must carry the time when it runs.
                 pix.end_to_end_id = looked_up
-        elif charge.key:
+        elif code.key:
             if await self._payment_log.has_decided(payment_id, request.request_id):
-                return Command([payment_id], lambda _: None)
-            pix.payee.CopyFrom(await self._owner(charge.key, payer, pix.end_to_end_id))
-            pix.key, pix.txid = charge.key, charge.txid
+                return replay_only(payment_id)
+            pix.payee.CopyFrom(await self._account_of_key(code.key, payer, pix.end_to_end_id))
+            pix.key, pix.txid = code.key, code.txid
             pix.initiation_form = "QRES" if request.br_code else "DICT"
         else:
             pix.payee.CopyFrom(request.bank_account)
@@ -126,7 +130,7 @@ class Sending:
         if not (on_us := pix.payee.ispb == rules.ispb):
             pix.channel = resources.CHANNEL_SECONDARY if scheduled else resources.CHANNEL_PRIMARY
         if pix.channel == resources.CHANNEL_PRIMARY:
-            await self._channels.admit(pix.payee.ispb)
+            await self._health.admit(pix.payee.ispb)
         payment = Payment(
             payment_id=payment_id,
             account_id=account_id,
@@ -137,7 +141,7 @@ class Sending:
             on_us=on_us,
         )
 
-        def decide(unit: UnitOfWork[Any]) -> None:
+        def decide(unit: PaymentsUnitOfWork) -> None:
             sending.initiate(unit, payment, rules)
             if looked_up:
                 sending.confirmed_payee(unit[resolution_key], looked_up, unit.now)
@@ -150,7 +154,9 @@ class Sending:
         payer.require_pix()
         return payer
 
-    async def _owner(self, key: str, payer: Customer, end_to_end_id: str) -> resources.BankAccount:
+    async def _account_of_key(
+        self, key: str, payer: Customer, end_to_end_id: str
+    ) -> resources.BankAccount:
         """The DICT must not be asked about our own customers."""
         if ours := await self._customers.by_key(key):
             return ours.address(self._rules.ispb)
@@ -158,21 +164,24 @@ class Sending:
 
 
 def _canonical(request: pb.SendPixRequest) -> StaticBrCode:
-    """Spells the request one way, so that a retry typed another way is still a retry."""
-    charge = StaticBrCode(request.key)
+    """Spells the request one way, so that a retry typed another way is still a retry.
+
+    Returns what its BR Code asks for. A bare key is read as a code that asks for nothing else.
+    """
+    code = StaticBrCode(request.key)
     if request.br_code:
-        charge = read_br_code(request.br_code)
+        code = read_br_code(request.br_code)
         request.br_code = "".join(request.br_code.split())
-        request.amount_cents = request.amount_cents or charge.amount_cents
-        if charge.amount_cents not in (0, request.amount_cents):
-            raise InvalidRequest(f"this BR Code is for {format_reais(charge.amount_cents)}")
+        request.amount_cents = request.amount_cents or code.amount_cents
+        if code.amount_cents not in (0, request.amount_cents):
+            raise InvalidRequest(f"this BR Code is for {format_reais(code.amount_cents)}")
     elif request.HasField("bank_account"):
         clean_account(payee := request.bank_account)
         payee.holder.tax_id = clean_tax_id(payee.holder.tax_id)
         payee.type = payee.type or resources.ACCOUNT_TYPE_CHECKING
     if not request.amount_cents:
         raise InvalidRequest("amount_cents must be greater than 0")
-    return charge
+    return code
 
 
 def _resolution_key(account_id: str, end_to_end_id: str) -> str:
@@ -180,7 +189,7 @@ def _resolution_key(account_id: str, end_to_end_id: str) -> str:
 
 
 def _sent(record: Record, response: pb.SendPixResponse) -> None:
-    fact = facts.PaymentTransitioned.FromString(record.body)
+    fact = fact_of(record, facts.PaymentTransitioned)
     response.payment_id, response.end_to_end_id = record.key, fact.rail_reference
     response.state = states.SCHEDULED if fact.order.HasField("schedule_time") else states.VALIDATED
-    response.version = record.version + 1
+    response.version = record.version + 1  # The same commit recorded that state.

@@ -13,7 +13,7 @@ from lastro_payments.domain.boleto.boletos import BoletoReturn
 from lastro_payments.domain.model import PaymentCommand
 from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.rules import PaymentRules
-from lastro_payments.store.payment_log import PaymentLog, internal_command
+from lastro_payments.store.payment_log import PaymentLog, payment_command, recording_command
 from lastro_payments.store.payments import PaymentQueries
 
 _POLL_SECONDS = 0.5
@@ -22,26 +22,30 @@ _POLL_SECONDS = 0.5
 async def collect(
     clearing: Clearing, payment_log: PaymentLog, payments: PaymentQueries, rules: PaymentRules
 ) -> NoReturn:
+    """The clearing house has one list for the bank. Returns are rare, so one replica takes all."""
     committed: Sequence[BoletoReturn] = ()
     while True:
-        returned = await clearing.sent_back(acknowledged=committed)
-        refs = await payments.by_reference({each.original_reference for each in returned})
+        returns = await clearing.sent_back(acknowledged=committed)
+        refs = await payments.by_reference({each.original_reference for each in returns})
         ids = [ref.payment_id for ref in refs.values() if ref.direction == DIRECTION_OUT]
         found = (await payment_log.read(ids)).values()
         originals = {each.rail_reference: each for each in found if each.rail == RAIL_BOLETO}
         await payment_log.submit(
-            [_command(s, originals.get(s.original_reference), rules) for s in returned]
+            [_command(each, originals.get(each.original_reference), rules) for each in returns]
         )
-        if not (committed := returned):
+        committed = returns
+        if not returns:
             await asyncio.sleep(_POLL_SECONDS)
 
 
-def _command(sent: BoletoReturn, original: Payment | None, rules: PaymentRules) -> PaymentCommand:
-    cause = f"sent-back/{sent.rail_reference}"
+def _command(
+    returned: BoletoReturn, original: Payment | None, rules: PaymentRules
+) -> PaymentCommand:
+    cause = f"sent-back/{returned.rail_reference}"
     if original is None:
-        key, fact = derive_id(cause), boletos.about_nothing(sent)
-        return internal_command([key], cause, lambda unit, _: unit.record(key, fact), "clearing")
-    keys = [*original.lock_keys, boletos.return_id(original.account_id, sent.rail_reference)]
-    return internal_command(
-        keys, cause, partial(boletos.take_back, sent=sent, rules=rules), "clearing"
-    )
+        return recording_command(
+            derive_id(cause), cause, boletos.about_nothing(returned), "clearing"
+        )
+    keys = [*original.lock_keys, boletos.return_id(original.account_id, returned.rail_reference)]
+    take_back = partial(boletos.take_back, sent=returned, rules=rules)
+    return payment_command(keys, cause, take_back, "clearing")

@@ -12,18 +12,18 @@ from lastro.payments.v1.facts_pb2 import PixKeyDeleted
 from lastro_payments.adapters.pix.directory import DeletionReason, Directory
 from lastro_payments.store import schedule
 from lastro_payments.store.customers import Customers
-from lastro_payments.store.payment_log import PaymentLog, internal_command, unique_cause
+from lastro_payments.store.payment_log import PaymentLog, recording_command, unique_cause
 from lastro_runtime.clock import Clock
 
 _MAX_KEYS = 1000
-_POLL_SECONDS = 0.5
+_CLOCK_POLL_SECONDS = 0.5
 
 logger = structlog.get_logger()
 
 
 async def cancel_missed(payment_log: PaymentLog) -> None:
-    """For what was scheduled as its account closed, or before closing cancelled anything."""
-    while account_ids := await schedule.closed_accounts(payment_log.database, _MAX_KEYS):
+    """For a Pix that was scheduled just as its account closed, and so escaped the reaction."""
+    while account_ids := await schedule.closed_accounts(payment_log.database):
         for account_id in account_ids:
             await schedule.cancel_all(payment_log, account_id)
 
@@ -47,21 +47,15 @@ async def free_keys(
                 logger.warning("a closed account keeps a Pix key for now", reason=error.reason)
         # By the bank's clock, which the local stack can advance.
         while clock.now() < due_time:  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(_CLOCK_POLL_SECONDS)
 
 
 async def _free(
     payment_log: PaymentLog, customers: Customers, directory: Directory, key: str
 ) -> None:
-    owner = await customers.by_key(key)
-    if owner is None or not owner.closed:  # Its holder has moved it meanwhile.
+    account = await customers.by_key(key)
+    if account is None or not account.closed:  # Its holder has moved it meanwhile.
         return
     await directory.delete(key, DeletionReason.ACCOUNT_CLOSURE)
-    account_id, fact = owner.account_id, PixKeyDeleted(key=key)
-    await payment_log.submit(
-        [
-            internal_command(
-                [account_id], unique_cause("closure"), lambda unit, _: unit.record(account_id, fact)
-            )
-        ]
-    )
+    deleted = recording_command(account.account_id, unique_cause("closure"), PixKeyDeleted(key=key))
+    await payment_log.submit([deleted])

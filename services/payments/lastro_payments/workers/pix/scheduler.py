@@ -1,30 +1,33 @@
 """Starts scheduled Pix at the pace at which they can leave. The rest wait in the database."""
 
-import asyncio
+from collections.abc import Collection
 from functools import partial
 from math import ceil
-from typing import NoReturn
 
 from lastro.ids import PARTITIONS
 from lastro_payments.domain import waits
 from lastro_payments.domain.queues import ScheduleRoute
 from lastro_payments.domain.rules import SCHEDULE_GRACE, PaymentRules
 from lastro_payments.store import schedule
-from lastro_payments.store.payment_log import PaymentLog, internal_command, unique_cause
-from lastro_payments.store.work_queue import MAX_KEYS
+from lastro_payments.store.payment_log import PaymentLog, payment_command, unique_cause
 from lastro_runtime.clock import Clock
 from lastro_runtime.eventstore.log import BEGIN_PROBES
+from lastro_runtime.scheduling.work_queue import MAX_KEYS
 
+ROUND_SECONDS = 0.5
 ON_US_PER_SECOND = 50
 """No channel paces a Pix between our own customers, so this leaves room for live payments."""
 
-_ROUND_SECONDS = 0.5
 _WINDOW_SECONDS = 10
 _MIN_WINDOW = 25
 
 
 class Scheduler:
-    """A round starts a second's worth, so a route is kept full and its window sets the pace."""
+    """Each partition has a window of payments that are started and not yet sent.
+
+    A round may start more than can leave before the next, so the windows stay full, and it is the
+    sending that sets the pace. That holds however many replicas make rounds.
+    """
 
     def __init__(
         self,
@@ -41,23 +44,19 @@ class Scheduler:
         self._round_size = min(ceil(per_second), MAX_KEYS)
         self._window = max(ceil(self._round_size * _WINDOW_SECONDS / PARTITIONS), _MIN_WINDOW)
 
-    async def run(self) -> NoReturn:
-        while True:
-            await self._start_some()
-            await asyncio.sleep(_ROUND_SECONDS)
-
-    async def _start_some(self) -> None:
-        route, now = self._route, self._clock.now()
+    async def start_round(self, partitions: Collection[int]) -> None:
+        database, route, now = self._payment_log.database, self._route, self._clock.now()
+        if not await schedule.any_due(database, route, now):
+            return
         # By index, whatever the planner believes of a table that can grow a thousandfold in a day.
-        async with self._payment_log.database.transaction(begin=BEGIN_PROBES) as db:
-            # These only expire, so they need no room.
-            too_late = await schedule.due_before(db, route, now - SCHEDULE_GRACE, MAX_KEYS)
+        async with database.transaction(begin=BEGIN_PROBES) as db:
+            # These only expire, so they need no room in a window.
+            too_late = await schedule.due_before(db, route, partitions, now - SCHEDULE_GRACE)
             due = await schedule.next_to_start(
-                db, route, now, window=self._window, limit=self._round_size
+                db, route, partitions, now, window=self._window, limit=self._round_size
             )
-        if keys := {*too_late, *due}:
-            payments = (await self._payment_log.read(keys)).values()
-            start, cause = partial(waits.time_out, rules=self._rules), unique_cause("due")
-            await self._payment_log.submit(
-                [internal_command(each.lock_keys, cause, start) for each in payments]
-            )
+        payments = (await self._payment_log.read({*too_late, *due})).values()
+        start, cause = partial(waits.time_out, rules=self._rules), unique_cause("due")
+        await self._payment_log.submit(
+            [payment_command(payment.lock_keys, cause, start) for payment in payments]
+        )

@@ -1,4 +1,4 @@
-"""Finds whose incoming money is, and what we will answer."""
+"""Finds which account incoming money is for, and what we will answer."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,10 @@ from lastro_payments.domain.payment import Payment
 from lastro_payments.domain.pix.receiving import IncomingOrder
 from lastro_payments.domain.rules import PaymentRules
 from lastro_payments.domain.screening import number_of
+from lastro_payments.store.account_copy import CatchUp
 from lastro_payments.store.customers import Customers
 from lastro_payments.store.payments import PaymentQueries
+from lastro_runtime.scheduling.ownership import ALL_PARTITIONS
 
 _PERHAPS_STALE = {"AC03", "AC06"}
 """The account may have just been opened, or unblocked."""
@@ -22,64 +24,75 @@ class Screener:
     def __init__(
         self,
         customers: Customers,
+        catch_up: CatchUp,
         payments: PaymentQueries,
         fraud: FraudCheck | None,
         rules: PaymentRules,
     ) -> None:
         self._customers = customers
+        self._catch_up = catch_up
         self._payments = payments
         self._fraud = fraud
         self._rules = rules
 
-    async def screen(self, arrivals: Sequence[IncomingOrder]) -> list[Payment]:
-        """Each arrival as a payment that is yet to be recorded, with our objection if any."""
-        payments = await self._screen(arrivals)
-        if any(p.reject_code in _PERHAPS_STALE for p in payments):
-            await self._customers.catch_up()
-            payments = await self._screen(arrivals)
+    async def screen(self, orders: Sequence[IncomingOrder]) -> list[Payment]:
+        """Each order as a payment that is yet to be recorded, with our reject code if any."""
+        payments = await self._screen_accounts(orders)
+        if any(payment.reject_code in _PERHAPS_STALE for payment in payments):
+            await self._catch_up.run(ALL_PARTITIONS)
+            payments = await self._screen_accounts(orders)
         if self._fraud:
-            passed = {i: p for i, p in enumerate(payments) if not (p.reject_code or p.is_return)}
-            findings = await self._fraud.judge(list(passed.values()))
-            for (index, payment), (reject_code, block) in zip(
-                passed.items(), findings, strict=True
-            ):
-                block |= payment.precautionary
-                payments[index] = replace(payment, reject_code=reject_code, precautionary=block)
+            passed = {
+                index: payment
+                for index, payment in enumerate(payments)
+                if not payment.reject_code and not payment.is_return
+            }
+            results = await self._fraud.judge(list(passed.values()))
+            for (index, payment), result in zip(passed.items(), results, strict=True):
+                payments[index] = replace(
+                    payment,
+                    reject_code=result.reject_code,
+                    precautionary=result.precautionary or payment.precautionary,
+                )
         return payments
 
-    async def _screen(self, arrivals: Sequence[IncomingOrder]) -> list[Payment]:
-        orders = await self._orders([a for a in arrivals if not a.order.pix.return_reason])
-        returns = await self._returns([a for a in arrivals if a.order.pix.return_reason])
-        each = iter(orders), iter(returns)
-        return [next(each[bool(arrival.order.pix.return_reason)]) for arrival in arrivals]
+    async def _screen_accounts(self, orders: Sequence[IncomingOrder]) -> list[Payment]:
+        transfers = iter(await self._screen_transfers([o for o in orders if not _is_return(o)]))
+        returns = iter(await self._screen_returns([o for o in orders if _is_return(o)]))
+        return [next(returns) if _is_return(order) else next(transfers) for order in orders]
 
-    async def _orders(self, arrivals: Sequence[IncomingOrder]) -> list[Payment]:
-        if not arrivals:
+    async def _screen_transfers(self, orders: Sequence[IncomingOrder]) -> list[Payment]:
+        if not orders:
             return []
-        details = [arrival.order.pix for arrival in arrivals]
-        customers = await self._customers.by_number({number_of(pix.payee)[1] for pix in details})
+        details = [order.order.pix for order in orders]
+        payees = [number_of(pix.payee) for pix in details]
+        customers = await self._customers.by_number({number for _branch, number in payees})
         listed = await self._customers.restrictions({pix.payer.holder.tax_id for pix in details})
         payments = []
-        for arrival, pix in zip(arrivals, details, strict=True):
-            customer = customers.get(number_of(pix.payee))
+        for order, pix, payee in zip(orders, details, payees, strict=True):
+            customer = customers.get(payee)
             restriction = listed.get(pix.payer.holder.tax_id, pb.RESTRICTION_UNSPECIFIED)
-            found = screening.screen(customer, pix, arrival.amount_cents, restriction, self._rules)
-            payments.append(arrival.payment(customer.account_id if customer else "", "", *found))
+            result = screening.screen(customer, pix, order.amount_cents, restriction, self._rules)
+            account_id = customer.account_id if customer else ""
+            payments.append(order.payment(account_id, "", result.reject_code, result.precautionary))
         return payments
 
-    async def _returns(self, arrivals: Sequence[IncomingOrder]) -> list[Payment]:
+    async def _screen_returns(self, orders: Sequence[IncomingOrder]) -> list[Payment]:
         """What depends on the original's state is examined later, under its lock."""
-        if not arrivals:
+        if not orders:
             return []
-        originals = await self._payments.by_reference({a.order.pix.end_to_end_id for a in arrivals})
+        originals = await self._payments.by_reference({o.order.pix.end_to_end_id for o in orders})
         customers = await self._customers.by_id({each.account_id for each in originals.values()})
         payments = []
-        for arrival in arrivals:
-            original = originals.get((arrival.order.pix.end_to_end_id, pb.DIRECTION_OUT))
-            if original is None or original.on_us != arrival.on_us:
-                payments.append(arrival.payment("", "", "", False))
-            else:
-                reject_code = screening.screen_account(customers.get(original.account_id))
-                ids = original.account_id, original.payment_id
-                payments.append(arrival.payment(*ids, reject_code, False))
+        for order in orders:
+            account_id = original_id = reject_code = ""
+            original = originals.get((order.order.pix.end_to_end_id, pb.DIRECTION_OUT))
+            if original is not None and original.on_us == order.on_us:
+                account_id, original_id = original.account_id, original.payment_id
+                reject_code = screening.screen_account(customers.get(account_id))
+            payments.append(order.payment(account_id, original_id, reject_code, False))
         return payments
+
+
+def _is_return(order: IncomingOrder) -> bool:
+    return order.order.pix.return_reason != pb.RETURN_REASON_UNSPECIFIED

@@ -17,12 +17,14 @@ _INTERVALS = {
 
 
 async def notices(database: Database, before: int, limit: int) -> list[asyncpg.Record]:
-    query = "SELECT * FROM notices WHERE number < $1 ORDER BY number DESC LIMIT $2"
+    query = """SELECT number, hash, type, text, set_aside, record_time FROM notices
+               WHERE number < $1 ORDER BY number DESC LIMIT $2"""
     return await database.fetch(query, before, limit)
 
 
 async def participants(database: Database, after: str, limit: int) -> list[pb.Participant]:
-    query = "SELECT * FROM participants WHERE ispb > $1 ORDER BY ispb LIMIT $2"
+    query = """SELECT ispb, name, direct, active, announce_time FROM participants
+               WHERE ispb > $1 ORDER BY ispb LIMIT $2"""
     return [pb.Participant(**row) for row in await database.fetch(query, after, limit)]
 
 
@@ -31,9 +33,10 @@ async def percentiles(
 ) -> tuple[int, Sequence[timedelta] | None]:
     """How many payments were measured, and the time at each rank."""
     direction, column = _INTERVALS[interval]
-    ((count, times),) = await database.fetch(
+    (row,) = await database.fetch(
         f"""SELECT count(*),
                    percentile_disc($1::float8[]) WITHIN GROUP (ORDER BY {column} - start_time)
+                       AS times
             FROM payments
             WHERE create_time >= $2 AND create_time < $3 AND channel = $4 AND direction = $5
               AND dispatch_time IS NOT NULL AND {column} IS NOT NULL""",
@@ -43,4 +46,4 @@ async def percentiles(
         pb.CHANNEL_PRIMARY,
         direction,
     )
-    return count, times
+    return row["count"], row["times"]
