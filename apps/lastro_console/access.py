@@ -52,7 +52,7 @@ async def add_security_headers(_: web.Request, response: web.StreamResponse) -> 
 
 
 def _person_from_proxy(request: web.Request, secret: SecretStr | None) -> str:
-    """A header with a name alone would not do: a forwarded port reaches loopback too."""
+    """The proxy proves itself with a secret, since a forwarded port reaches loopback too."""
     try:
         login = b64decode(request.headers.get("Authorization", "").removeprefix("Basic ")).decode()
     except ValueError:

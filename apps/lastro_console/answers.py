@@ -1,4 +1,4 @@
-"""A panel gets its service's answer or the reason for having none, and the page goes on."""
+"""Calls to services whose failure spoils only one panel of a page, which then says why."""
 
 from collections.abc import Awaitable
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Missing:
+    """In place of a service's answer. It is falsy, so `if answer` tests for a real one."""
+
     service: str
     refusal: str = ""
     """Empty if the service did not answer at all."""

@@ -11,6 +11,7 @@ from lastro_console.formats import in_brasilia
 _SIDE = 1000
 _MOST_BANDS = 5
 _TIME_LABELS = 4
+# How a time is labelled when the chart spans more than this.
 _LAYOUTS = (
     (timedelta(days=4), "%d/%m/%Y"),
     (timedelta(hours=1), "%d/%m %H:%M"),
@@ -60,4 +61,5 @@ def _levels(low: int, high: int) -> list[int]:
     """Round amounts that enclose both."""
     sizes = (digit * 10**power for power in count() for digit in (1, 2, 5))
     size = next(size for size in sizes if high // size + 1 - low // size <= _MOST_BANDS)
-    return [band * size for band in range(high // size + 1, low // size - 1, -1)]
+    top, bottom = high // size + 1, low // size
+    return [band * size for band in range(top, bottom - 1, -1)]

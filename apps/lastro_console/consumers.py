@@ -1,4 +1,4 @@
-"""How fast the logs grow, and how far behind their readers are."""
+"""How fast the logs grow, and how far behind their consumers are."""
 
 import asyncio
 from collections import deque
@@ -74,7 +74,7 @@ def lags_of(progress: Progress) -> list[ConsumerLag]:
 
 
 class ShardLoad:
-    """Compares the ledger's heads with what earlier visits saw, so it needs no polling."""
+    """Compares the ledger's heads with what earlier requests saw, so it needs no polling."""
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, Sequence[int]]] = deque()

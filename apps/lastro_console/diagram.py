@@ -1,46 +1,61 @@
 """The payments' state machines, laid out for drawing."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 from lastro.payments import states
 from lastro.payments.v1.payments_pb2 import PaymentGroup
 from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT, Direction, PaymentState
 from lastro_console.filters import link_to_payments
+from lastro_console.formats import named
 from lastro_console.payment_status import tone
 
 WIDTH, HEIGHT = 118, 66
 _GAP_ALONG, _GAP_ACROSS, _MARGIN, _CLEARANCE = 24, 34, 22, 3
 
+_LAST_COLUMN = 5
+"""Across the page, both diagrams are this wide, so that they are drawn to one scale."""
+
 Point = tuple[float, float]
 
-# A state, its place (along, across), and where it leads. Tests hold these to payments' own tables.
-# The moves to INDETERMINATE that only a restored log makes are left out.
-MACHINES: dict[Direction.ValueType, dict[str, tuple[int, int, str]]] = {
+
+class Node(NamedTuple):
+    along: int
+    """Its place in the direction of the flow."""
+    across: int
+    targets: str
+    """The states that it leads to, separated by spaces."""
+
+
+# A test checks that payments really makes each move drawn here. A state that is missing from here
+# is listed beside the diagram.
+MACHINES: dict[Direction.ValueType, dict[str, Node]] = {
     DIRECTION_OUT: {
-        "INITIATED": (0, 0, "VALIDATED SCHEDULED"),
-        "VALIDATED": (1, 0, "RESERVED REJECTED"),
-        "RESERVED": (2, 0, "SENT SETTLED REJECTED"),
-        "SENT": (3, 0, "SETTLED REJECTED INDETERMINATE"),
-        "SETTLED": (4, 0, "PARTIALLY_RETURNED RETURNED"),
-        "PARTIALLY_RETURNED": (5, 0, "RETURNED"),
-        "SCHEDULED": (0, 1, "VALIDATED CANCELLED REJECTED"),
-        "CANCELLED": (1, 1, ""),
-        "REJECTED": (2, 1, ""),
-        "INDETERMINATE": (3, 1, "SETTLED REJECTED"),
-        "RETURNED": (5, 1, ""),
+        "INITIATED": Node(0, 0, "VALIDATED SCHEDULED"),
+        "VALIDATED": Node(1, 0, "RESERVED REJECTED"),
+        "RESERVED": Node(2, 0, "SENT SETTLED REJECTED"),
+        "SENT": Node(3, 0, "SETTLED REJECTED INDETERMINATE"),
+        "SETTLED": Node(4, 0, "PARTIALLY_RETURNED RETURNED"),
+        "PARTIALLY_RETURNED": Node(5, 0, "RETURNED"),
+        "SCHEDULED": Node(0, 1, "VALIDATED CANCELLED REJECTED"),
+        "CANCELLED": Node(1, 1, ""),
+        "REJECTED": Node(2, 1, ""),
+        "INDETERMINATE": Node(3, 1, "SETTLED REJECTED"),
+        "RETURNED": Node(5, 1, ""),
     },
     DIRECTION_IN: {
-        "RECEIVED": (0, 0, "ACCEPTED SETTLED REJECTED"),
-        "ACCEPTED": (1, 0, "SETTLED REJECTED INDETERMINATE"),
-        "SETTLED": (2, 0, "CREDITED BLOCKED"),
-        "CREDITED": (3, 0, "PARTIALLY_RETURNED RETURNED"),
-        "PARTIALLY_RETURNED": (4, 0, "RETURNED"),
-        "REJECTED": (0, 1, ""),
-        "INDETERMINATE": (1, 1, "SETTLED REJECTED"),
-        "BLOCKED": (3, 1, "CREDITED RETURNED"),
-        "RETURNED": (4, 1, ""),
+        "RECEIVED": Node(0, 0, "ACCEPTED SETTLED REJECTED"),
+        "ACCEPTED": Node(1, 0, "SETTLED REJECTED INDETERMINATE"),
+        "SETTLED": Node(2, 0, "CREDITED BLOCKED"),
+        "CREDITED": Node(3, 0, "PARTIALLY_RETURNED RETURNED"),
+        "PARTIALLY_RETURNED": Node(4, 0, "RETURNED"),
+        "REJECTED": Node(0, 1, ""),
+        "INDETERMINATE": Node(1, 1, "SETTLED REJECTED"),
+        "BLOCKED": Node(3, 1, "CREDITED RETURNED"),
+        "RETURNED": Node(4, 1, ""),
     },
 }
 
@@ -73,9 +88,7 @@ def draw(
     """`upright` runs it down the page, for a narrow screen."""
     machine = MACHINES[direction]
     own = [group for group in groups if group.direction == direction]
-    corners = {
-        name: _corner(along, across, upright) for name, (along, across, _) in machine.items()
-    }
+    corners = {name: _corner(node.along, node.across, upright) for name, node in machine.items()}
     boxes = []
     for name, corner in corners.items():
         state = PaymentState.Value(f"PAYMENT_STATE_{name}")
@@ -88,11 +101,21 @@ def draw(
         recent = states.is_at_rest(direction, state) and state != states.BLOCKED
         link = link_to_payments(name, direction=direction, recent=recent)
         boxes.append(Box(name, corner, count, oldest, shade, link))
-    last = 5 if not upright else max(along for along, _, _ in machine.values())
+    last = max(node.along for node in machine.values()) if upright else _LAST_COLUMN
     right, bottom = _corner(last, 1, upright)
-    margins = (_MARGIN, 1) if upright else (1, _MARGIN)
-    size = right + WIDTH + margins[0], bottom + HEIGHT + margins[1]
+    right_margin, bottom_margin = (_MARGIN, 1) if upright else (1, _MARGIN)
+    size = right + WIDTH + right_margin, bottom + HEIGHT + bottom_margin
     return Diagram(size, boxes, list(_arrows(direction, corners, upright)))
+
+
+def count_undrawn(direction: Direction.ValueType, groups: Iterable[PaymentGroup]) -> Counter[str]:
+    """How many payments are in each state that has no box, such as one newer than this program."""
+    counts = Counter[str]()
+    for group in groups:
+        name = named(group, "state")
+        if group.direction == direction and name not in MACHINES[direction]:
+            counts[name] += group.count
+    return counts
 
 
 def is_moving(direction: Direction.ValueType, state: states.State) -> bool:
@@ -114,7 +137,7 @@ def _arrows(
     for name, (along, across, targets) in machine.items():
         for target in targets.split():
             start, end = centres[name], centres[target]
-            if machine[target][0] - along > 1:
+            if machine[target].along - along > 1:
                 yield _detour(start, end, 1 if across else -1, upright)
             else:
                 yield "M{:g} {:g}L{:g} {:g}".format(*_edge(start, end), *_edge(end, start))
@@ -122,9 +145,15 @@ def _arrows(
 
 def _edge(centre: Point, towards: Point) -> Point:
     """Where an arrow meets a box: the middle of a side, or a corner."""
-    across, down = ((to > at) - (to < at) for at, to in zip(centre, towards, strict=True))
+    across, down = _sign(towards[0] - centre[0]), _sign(towards[1] - centre[1])
     gap = -1 if across and down else _CLEARANCE
     return centre[0] + across * (WIDTH / 2 + gap), centre[1] + down * (HEIGHT / 2 + gap)
+
+
+def _sign(distance: float) -> int:
+    if distance == 0:
+        return 0
+    return 1 if distance > 0 else -1
 
 
 def _detour(start: Point, end: Point, side: int, upright: bool) -> str:

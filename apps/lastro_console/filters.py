@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Protocol, TypeVar
 from urllib.parse import urlencode
 
 from aiohttp import web
@@ -10,6 +10,15 @@ from aiohttp import web
 from lastro.errors import InvalidRequest
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.payments.v1.resources_pb2 import Direction, PaymentState, Rail
+
+Choice = TypeVar("Choice", covariant=True)
+
+
+class _Enum(Protocol[Choice]):
+    """A protobuf enum."""
+
+    def Value(self, name: str) -> Choice: ...
+
 
 RECENT = timedelta(hours=24)
 """As far back as SummarizePayments counts what has ended."""
@@ -36,13 +45,20 @@ def read_filter(request: web.Request, now: datetime) -> PaymentFilter:
         account_id=query.get("account", ""),
         rail=_choice(Rail, "RAIL", query.get("rail", "")),
         direction=_choice(Direction, "DIRECTION", query.get("direction", "")),
-        states=sorted(_choice(PaymentState, "PAYMENT_STATE", name) for name in names),
+        states=sorted(_read_state(name) for name in names),
         reason_code=reason,
         start_time=now - RECENT if query.get("period") == "24h" else None,
     )
 
 
-def _choice(enum: Any, prefix: str, name: str) -> Any:
+def _read_state(name: str) -> PaymentState.ValueType:
+    """A state newer than this program is named by its number, as in `STATE_16`."""
+    if newer := re.fullmatch("STATE_([0-9]{1,4})", name.upper()):
+        return PaymentState.ValueType(int(newer[1]))
+    return _choice(PaymentState, "PAYMENT_STATE", name)
+
+
+def _choice(enum: _Enum[Choice], prefix: str, name: str) -> Choice:
     try:
         return enum.Value(f"{prefix}_{name.upper() or 'UNSPECIFIED'}")
     except ValueError:

@@ -9,6 +9,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from lastro.brasilia import BRASILIA
 
+# A unit and its seconds, then the next smaller unit and its seconds.
 _UNITS = (("d", 86_400, "h", 3600), ("h", 3600, "min", 60), ("min", 60, "s", 1))
 
 
@@ -42,15 +43,16 @@ def age(span: Duration | timedelta | Timestamp, now: Timestamp | datetime | None
     for unit, size, lesser, lesser_size in _UNITS:
         if seconds >= size:
             whole, rest = divmod(int(seconds), size)
-            return f"{whole} {unit}" + (f" {n} {lesser}" if (n := rest // lesser_size) else "")
+            lesser_count = rest // lesser_size
+            return f"{whole} {unit} {lesser_count} {lesser}" if lesser_count else f"{whole} {unit}"
     return f"{int(seconds)} s" if seconds >= 1 else f"{int(seconds * 1000)} ms"
 
 
 def named(message: Message, field: str) -> str:
-    """An enum field without its prefix. A value newer than this program shows as its number."""
+    """An enum field without its prefix. A value newer than this program reads as `STATE_16`."""
     enum, value = message.DESCRIPTOR.fields_by_name[field].enum_type, getattr(message, field)
     if enum is None or value not in enum.values_by_number:
-        return str(value)
+        return f"{field.upper()}_{value}"
     prefix = words(enum.name).upper().replace(" ", "_") + "_"
     return enum.values_by_number[value].name.removeprefix(prefix) if value else ""
 

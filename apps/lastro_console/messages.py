@@ -1,7 +1,5 @@
 """A scheme's message, cut down to what concerns one payment."""
 
-import re
-
 from lxml import etree
 
 from lastro.tax_ids import mask_tax_ids_in
@@ -9,12 +7,16 @@ from lastro_rails import safe_xml
 from lastro_rails.errors import Malformed
 
 _TRANSACTIONS = ("{*}CdtTrfTxInf", "{*}TxInfAndSts", "{*}TxInf")
-_DEFINITION = re.compile(rb"MsgDefIdr>([a-z]{4}\.[0-9]{3})")
+_UNKNOWN_TYPE = "message"
 
 
 def type_of(content: bytes) -> str:
-    found = _DEFINITION.search(content)
-    return found[1].decode() if found else "message"
+    """Such as `pacs.008`, which is how the header's `pacs.008.spi.1.16` begins."""
+    try:
+        definition = safe_xml.parse(content).findtext(".//{*}MsgDefIdr", "")
+    except Malformed:
+        return _UNKNOWN_TYPE
+    return definition[: len("pacs.008")] or _UNKNOWN_TYPE
 
 
 def excerpt(content: bytes, reference: str) -> str:

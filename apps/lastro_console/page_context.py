@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lastro.bank import Bank
 from lastro.brasilia import parse_date
+from lastro.ids import PARTITIONS
 from lastro.money import format_reais
 from lastro.payments.reasons import explain
 from lastro.tax_ids import mask_tax_id, mask_tax_ids_in
@@ -25,7 +26,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals["max_steps"] = MAX_STEPS
+_TEMPLATES.globals |= {"max_steps": MAX_STEPS, "all_partitions": range(PARTITIONS)}
 _TEMPLATES.tests["missing"] = lambda answer: isinstance(answer, Missing)
 _TEMPLATES.filters |= {
     "reais": format_reais,
@@ -64,7 +65,7 @@ class PageContext:
         return parse_date(self.query_text(name)) if self.query_text(name) else None
 
     def page_link(self, token: str, name: str = "page") -> str:
-        """This list, with its filters, from another place."""
+        """The address of another page of this list, with the same filters."""
         return str(self.request.rel_url.update_query({name: token}))
 
     def render(self, template: str, *, status: int = 200, **values: object) -> web.Response:

@@ -5,9 +5,16 @@ from dataclasses import dataclass, replace
 
 from lastro.money import format_reais
 from lastro.payments import states
-from lastro.payments.v1.resources_pb2 import DIRECTION_OUT, RAIL_BOLETO, Payment
+from lastro.payments.v1.resources_pb2 import (
+    DIRECTION_OUT,
+    OUTCOME_FAILED,
+    OUTCOME_SUCCEEDED,
+    RAIL_BOLETO,
+    Payment,
+)
 
 START, MIDDLE, END = 0, 1, 2
+"""The three stops that `route_of` names."""
 
 _HOLD_ENDINGS = frozenset({"HoldReleased", "HoldCaptured"})
 _TONES = {
@@ -19,6 +26,7 @@ _TONES = {
 
 
 def tone(state: str) -> str:
+    """The CSS class that colours a state of a payment, a card, a purchase or a break."""
     return next((name for name, members in _TONES.items() if state in members.split()), "plain")
 
 
@@ -29,6 +37,7 @@ class PaymentStatus:
     headline: str
     explanation: str
     portuguese: str
+    """What to tell the customer, which `english` translates for the operator."""
     english: str
 
 
@@ -124,15 +133,28 @@ _IN_SUSPENSE = PaymentStatus(
     "It settled, but the account was closed or unknown. Finance decides where it goes.",
     "Recebemos {amount}, mas não foi possível creditar a conta. O valor está guardado conosco.",
     "We received {amount} but could not credit the account. The money is safe with us.")
-_NEWER = PaymentStatus((), "Not known to this console", "Its state is newer than this program.",
-                  "Estamos verificando seu pagamento.", "We are looking into your payment.")
+# For a state with no text of its own here, such as one newer than this program.
+_BY_OUTCOME = {
+    OUTCOME_SUCCEEDED: PaymentStatus(
+        (), "It succeeded", "This console has no description of its state.",
+        "O pagamento de {amount} foi concluído.", "The payment of {amount} went through."),
+    OUTCOME_FAILED: PaymentStatus(
+        (), "It failed", "This console has no description of its state.",
+        "O pagamento de {amount} não foi concluído.",
+        "The payment of {amount} did not go through."),
+}
+_PENDING = PaymentStatus(
+    (), "It has not ended yet", "This console has no description of its state.",
+    "O pagamento de {amount} está em andamento. Não é preciso repeti-lo.",
+    "The payment of {amount} is under way. There is no need to repeat it.")
 # fmt: on
 
 
 def status_of(payment: Payment, ledger_facts: Collection[str]) -> PaymentStatus:
     """`ledger_facts` are the types of what the ledger has recorded about it."""
     outgoing = payment.direction == DIRECTION_OUT
-    found = (_OUT if outgoing else _IN).get(payment.state, _NEWER)
+    by_state = _OUT if outgoing else _IN
+    found = by_state.get(payment.state) or _BY_OUTCOME.get(payment.outcome, _PENDING)
     still_held = "HoldPlaced" in ledger_facts and _HOLD_ENDINGS.isdisjoint(ledger_facts)
     if outgoing and payment.state == states.REJECTED and still_held:
         found = _UNRELEASED

@@ -1,4 +1,4 @@
-"""One payment's story, across services."""
+"""One payment's timeline: its facts from every service, as audit copied them."""
 
 from dataclasses import dataclass, field
 
@@ -10,6 +10,7 @@ from lastro.audit.catalog import catalog_of
 from lastro.audit.v1.resources_pb2 import DossierStep
 from lastro.bank import Bank
 from lastro.errors import NotFound
+from lastro.facts.catalog import first_version_of
 from lastro.facts.v1.facts_pb2 import Fact
 from lastro.money import format_reais
 from lastro.payments.v1 import facts_pb2 as payments
@@ -32,6 +33,7 @@ class TimelineStep:
     fact_id: str
     record_time: Timestamp
     type: str
+    """The fact's, without its version."""
     title: str
     detail: str = ""
     tone: str = "plain"
@@ -55,7 +57,7 @@ class Timeline:
 
 
 async def from_audit(bank: Bank, payment_id: str) -> Timeline:
-    # First, so that a dead audit costs only the usual wait.
+    # Asked first, so that an audit that is down costs the usual timeout and not the longer one.
     uncopied = halted_on(await bank.audit.get_progress())
     try:
         return Timeline(await _read_dossier(bank, payment_id), uncopied)
@@ -79,7 +81,7 @@ async def _read_dossier(bank: Bank, payment_id: str) -> list[TimelineStep]:
 
 
 def complete(copied: list[TimelineStep], payment: Payment) -> list[TimelineStep]:
-    """Whatever audit has not copied, or cannot tell, payments still knows of its own part."""
+    """Adds the steps that payments itself reports, and that audit has not copied."""
     own = [_transition(each.fact_id, each.record_time, each) for each in payment.transitions]
     own += [
         TimelineStep(each.fact_id, each.record_time, each.type, words(each.type), each.text)
@@ -92,7 +94,7 @@ def complete(copied: list[TimelineStep], payment: Payment) -> list[TimelineStep]
 
 def _from_dossier(copied: DossierStep, reference: str) -> TimelineStep:
     fact = copied.fact
-    kind = fact.body.TypeName().rpartition(".")[2]
+    kind = first_version_of(fact.body.TypeName().rpartition(".")[2])
     body = catalog_of(fact.id.partition("/")[0]).unpack(fact)
     if isinstance(body, payments.PaymentTransitioned):
         step = _transition(fact.id, fact.record_time, body)
@@ -116,7 +118,10 @@ def _transition(
     state = named(change, "state")
     parts = words(named(change, "event")), change.reason_code, change.detail
     return TimelineStep(
-        *(fact_id, record_time, "PaymentTransitioned", words(state)),
+        fact_id,
+        record_time,
+        type="PaymentTransitioned",
+        title=words(state),
         detail=" · ".join(filter(None, parts)),
         tone=tone(state),
         scheme_time=change.scheme_time if change.HasField("scheme_time") else None,
@@ -143,6 +148,7 @@ def _detail(fact: Fact, body: Message | None) -> str:
         side = "credited to" if fact.amount_cents > 0 else "debited from"
         where = f"the {words(book)} book" if book else f"account {fact.key}"
         return f"{format_reais(abs(fact.amount_cents))} {side} {where}"
+    # Any other fact, of any service, is described by whichever of these fields it has.
     if held_cents := getattr(body, "held_cents", 0):
         return f"{format_reais(abs(held_cents))} in account {fact.key}"
     texts = (getattr(body, name, "") for name in ("detail", "note", "text", "refusal", "reason"))

@@ -1,20 +1,32 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from aiohttp.test_utils import make_mocked_request
 
 from lastro.accounts.v1.resources_pb2 import Entry
-from lastro.facts.v1.facts_pb2 import GetProgressResponse
+from lastro.facts.v1.facts_pb2 import GetProgressResponse, ListPartitionOwnersResponse
 from lastro.payments import states
 from lastro.payments.events import HISTORY_LOST
 from lastro.payments.v1.payments_pb2 import PaymentGroup
-from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT, Payment
+from lastro.payments.v1.resources_pb2 import (
+    DIRECTION_IN,
+    DIRECTION_OUT,
+    OUTCOME_FAILED,
+    OUTCOME_PENDING,
+    OUTCOME_SUCCEEDED,
+    Payment,
+    PaymentState,
+)
 from lastro.tax_ids import mask_tax_ids_in
 from lastro_console import chart, consumers, diagram, formats
 from lastro_console.answers import Missing
-from lastro_console.messages import excerpt
+from lastro_console.filters import link_to_payments, read_filter
+from lastro_console.messages import excerpt, type_of
+from lastro_console.owners import group_by_replica
 from lastro_console.payment_status import status_of
 from lastro_payments.domain.lifecycle import MACHINES
 
+NEWER_STATE = 99
 NOON = datetime(2026, 3, 2, 15, tzinfo=UTC)
 
 
@@ -28,7 +40,7 @@ def moves(direction):
 
 
 @pytest.mark.parametrize("direction", [DIRECTION_OUT, DIRECTION_IN])
-def test_the_diagram_has_the_arrows_of_the_real_machines_and_no_others(direction):
+def test_every_arrow_of_the_diagram_is_a_move_of_the_real_machines(direction):
     real = {
         (states.name_of(before), states.name_of(after))
         for before, after in moves(direction)
@@ -36,13 +48,37 @@ def test_the_diagram_has_the_arrows_of_the_real_machines_and_no_others(direction
     }
     places = diagram.MACHINES[direction].items()
 
-    assert {(name, to) for name, (_, _, targets) in places for to in targets.split()} == real
+    assert {(name, to) for name, (_, _, targets) in places for to in targets.split()} <= real
 
 
 @pytest.mark.parametrize("direction", [DIRECTION_OUT, DIRECTION_IN])
-def test_every_state_says_where_the_money_is(direction):
-    for _, state in moves(direction):
+def test_every_state_that_is_drawn_says_where_the_money_is(direction):
+    for name in diagram.MACHINES[direction]:
+        state = PaymentState.Value(f"PAYMENT_STATE_{name}")
         assert status_of(Payment(direction=direction, state=state), ()).stops, state
+
+
+@pytest.mark.parametrize(
+    ("outcome", "english"),
+    [(OUTCOME_PENDING, "under way"), (OUTCOME_SUCCEEDED, "went"), (OUTCOME_FAILED, "did not go")],
+)
+def test_a_state_newer_than_the_console_is_described_by_its_outcome(outcome, english):
+    payment = Payment(direction=DIRECTION_OUT, state=NEWER_STATE, outcome=outcome)
+
+    assert english in status_of(payment, ()).english
+    assert formats.words(formats.named(payment, "state")) == "State 99"
+
+
+def test_a_state_with_no_box_is_counted_beside_the_diagram_and_can_be_listed():
+    groups = [
+        PaymentGroup(direction=DIRECTION_OUT, state=state, count=count)
+        for state, count in ((NEWER_STATE, 2), (NEWER_STATE, 3), (states.SENT, 7))
+    ]
+    request = make_mocked_request("GET", link_to_payments("STATE_99"))
+
+    assert diagram.count_undrawn(DIRECTION_OUT, groups) == {"STATE_99": 5}
+    assert not diagram.count_undrawn(DIRECTION_IN, groups)
+    assert read_filter(request, NOON).states == [NEWER_STATE]
 
 
 def test_the_ledger_has_the_last_word_on_where_the_money_is():
@@ -78,6 +114,15 @@ def test_lag_is_unknown_while_the_producer_is_down_and_ignores_other_replicas():
     assert [reader.lags for reader in readers] == [[3, 0, 0], None]
 
 
+def test_a_partition_that_no_replica_claims_is_shown_as_unowned():
+    claims = [{"partition": p, "address": f"127.0.0.1:{p % 2 + 1}"} for p in range(1, 15)]
+
+    owners = group_by_replica(ListPartitionOwnersResponse(owners=claims))
+
+    assert owners.unowned == [0, 15]
+    assert owners.by_replica["127.0.0.1:1"] == [2, 4, 6, 8, 10, 12, 14]
+
+
 @pytest.mark.parametrize("cents", [0, 1, -1, 2999_99, -380_50, 10**12])
 def test_a_chart_encloses_the_balance_and_zero(cents):
     entry = Entry(amount_cents=cents, balance_cents=cents, effective_time=NOON)
@@ -105,6 +150,12 @@ def test_numbers_and_times_read_as_in_brazil():
 )
 def test_a_tax_id_is_masked_inside_any_text(written, shown):
     assert mask_tax_ids_in(written) == shown
+
+
+def test_a_message_s_type_is_read_from_its_header():
+    header = b'<AppHdr xmlns="urn:x"><MsgDefIdr>pacs.008.spi.1.16</MsgDefIdr></AppHdr>'
+
+    assert [type_of(each) for each in (header, header[:-3], b"")] == ["pacs.008", *["message"] * 2]
 
 
 def test_a_message_is_shown_without_other_customers_payments():

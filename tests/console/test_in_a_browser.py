@@ -270,6 +270,13 @@ async def test_a_parked_fact_leads_from_the_front_page_to_the_payment_that_waits
 
 
 @pytest.mark.slow
+async def test_the_logs_page_names_the_owner_of_every_partition(screen, pix):
+    await screen.open("/logs")
+
+    await screen.shows("#owners [data-service=cards]", pix.stack.plan.addresses["cards"])
+    assert await screen.texts("#owners [data-service=cards] .owned") == [*map(str, range(16))]
+
+
 async def test_a_channel_that_is_down_is_the_first_thing_on_the_front_page(screen, pix):
     await pix.spi.set_faults(Faults(down=True))
     await pix.spi.send(spi.SystemNotice("wakes a stream, which finds the channel down"))

@@ -2,33 +2,56 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from aiohttp import web
 
 from lastro.payments import states
 from lastro.payments.v1.payments_pb2 import PaymentFilter
-from lastro.payments.v1.resources_pb2 import DIRECTION_IN, DIRECTION_OUT
+from lastro.payments.v1.resources_pb2 import (
+    DIRECTION_IN,
+    DIRECTION_OUT,
+    OUTCOME_PENDING,
+    Direction,
+    PaymentState,
+)
 from lastro_console import consumers, diagram
 from lastro_console.answers import ask
 from lastro_console.filters import link_to_payments
+from lastro_console.owners import read_owners
 from lastro_console.page_context import PageContext
 
 _STUCK_AFTER = timedelta(minutes=1)
 _UNRESOLVED_SHOWN = 5
 _PARKED_SHOWN = 50
-_UNDER_WAY = ("INITIATED", "VALIDATED", "RESERVED", "SENT", "RECEIVED", "ACCEPTED")
+_UNDER_WAY = [
+    state
+    for state in PaymentState.values()
+    if states.outcome_of(state) == OUTCOME_PENDING
+    and state not in (states.NEW, states.SCHEDULED, states.INDETERMINATE)
+]
+
+
+class _Lane(NamedTuple):
+    """The diagram of one direction's payments."""
+
+    title: str
+    direction: Direction.ValueType
+    draw: Callable[..., diagram.Diagram]
+    undrawn: Counter[str]
 
 
 async def overview(context: PageContext) -> web.Response:
     bank, unknown = context.bank, PaymentFilter(states=[states.INDETERMINATE])
-    summary, unresolved, channels, funds, progress, load = await asyncio.gather(
+    summary, unresolved, channels, funds, (progress, owners), load = await asyncio.gather(
         ask("payments", bank.payments.summarize_payments()),
         ask("payments", bank.payments.list_payments(filter=unknown, page_size=_UNRESOLVED_SHOWN)),
         ask("payments", bank.payments.get_channel_status()),
         ask("reconciler", bank.reconciler.list_balances()),
-        consumers.read_progress(bank),
+        asyncio.gather(consumers.read_progress(bank), read_owners(bank)),
         ask("accounts", context.load.measure(bank)),
     )
     groups = summary.groups if summary else ()
@@ -40,19 +63,25 @@ async def overview(context: PageContext) -> web.Response:
     return context.render(
         "operations",
         summary=summary,
-        machines={
-            title: partial(diagram.draw, direction, groups, stuck_after)
+        lanes=[
+            _Lane(
+                title,
+                direction,
+                partial(diagram.draw, direction, groups, stuck_after),
+                diagram.count_undrawn(direction, groups),
+            )
             for title, direction in (("Going out", DIRECTION_OUT), ("Coming in", DIRECTION_IN))
-        },
+        ],
         box_size=(diagram.WIDTH, diagram.HEIGHT),
-        under_way=[group for group in groups if states.name_of(group.state) in _UNDER_WAY],
-        under_way_link=link_to_payments(*_UNDER_WAY),
+        under_way=[group for group in groups if group.state in _UNDER_WAY],
+        under_way_link=link_to_payments(*map(states.name_of, _UNDER_WAY)),
         in_doubt=[group for group in groups if group.state == states.INDETERMINATE],
         rejections=rejections,
         unresolved=unresolved,
         channels=channels,
         funds=funds,
         progress=progress,
+        owners=owners,
         readers=consumers.lags_of(progress),
         load=load,
         link_to_payments=link_to_payments,
@@ -61,14 +90,16 @@ async def overview(context: PageContext) -> web.Response:
 
 async def logs(context: PageContext) -> web.Response:
     bank = context.bank
-    progress, load, (parked, silent) = await asyncio.gather(
+    progress, owners, load, (parked, silent) = await asyncio.gather(
         consumers.read_progress(bank),
+        read_owners(bank),
         ask("accounts", context.load.measure(bank)),
         consumers.read_parked(bank),
     )
     return context.render(
         "logs",
         progress=progress,
+        owners=owners,
         readers=consumers.lags_of(progress),
         load=load,
         parked=parked[:_PARKED_SHOWN],

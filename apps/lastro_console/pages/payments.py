@@ -39,28 +39,30 @@ async def listing(context: PageContext) -> web.Response:
 
 async def _totals(context: PageContext, chosen: PaymentFilter) -> tuple[int, int] | None:
     """How many and how much, unless a summary would cover less than the list does."""
-    pending = {states.outcome_of(state) for state in chosen.states} == {OUTCOME_PENDING}
+    outcomes = {states.outcome_of(state) for state in chosen.states}
+    # A summary counts what has ended only for 24 hours, and a newer state may be an ending.
+    pending = outcomes == {OUTCOME_PENDING} and set(chosen.states) <= set(PaymentState.values())
     if not (pending or chosen.account_id or chosen.HasField("start_time")):
         return None
-    if not (
-        summary := await ask("payments", context.bank.payments.summarize_payments(filter=chosen))
-    ):
+    summary = await ask("payments", context.bank.payments.summarize_payments(filter=chosen))
+    if not summary:
         return None
-    return sum(g.count for g in summary.groups), sum(g.amount_cents for g in summary.groups)
+    groups = summary.groups
+    return sum(group.count for group in groups), sum(group.amount_cents for group in groups)
 
 
 async def payment(context: PageContext) -> web.Response:
-    bank, viewer = context.bank, context.settings.console_trace_url
+    bank, trace_url = context.bank, context.settings.console_trace_url
     answer = await ask("payments", bank.payments.get_payment(payment_id=context.id))
     if isinstance(answer, Missing):
-        story = await ask("audit", timeline.from_audit(bank, context.id))
+        audited = await ask("audit", timeline.from_audit(bank, context.id))
         return context.render(
-            "payment", payment=answer, story=story, steps=story.steps if story else []
+            "payment", payment=answer, audited=audited, steps=audited.steps if audited else []
         )
 
     found = answer.payment
     returns_of = PaymentFilter(original_payment_id=found.payment_id)
-    story, (parked, _), returns, breaks = await asyncio.gather(
+    audited, (parked, _), returns, breaks = await asyncio.gather(
         ask("audit", timeline.from_audit(bank, found.payment_id)),
         consumers.read_parked(bank, ("accounts", "payments")),
         ask("payments", bank.payments.list_payments(filter=returns_of)),
@@ -72,25 +74,25 @@ async def payment(context: PageContext) -> web.Response:
     # It may have moved on meanwhile, and the top of the page must not lag behind its timeline.
     if again := await ask("payments", bank.payments.get_payment(payment_id=context.id)):
         found = again.payment
-    steps = timeline.complete(story.steps if story else [], found)
+    steps = timeline.complete(audited.steps if audited else [], found)
     recorded = {step.type for step in steps}
-    if story and "accounts" in story.uncopied:
+    if audited and "accounts" in audited.uncopied:
         recorded.discard("HoldPlaced")  # The hold may have ended since the copy stopped.
     return context.render(
         "payment",
         payment=found,
         money=status_of(found, recorded),
-        parked_by=sorted({service for service, fact in parked if _delays(fact, found)}),
+        parked_by=sorted({service for service, fact in parked if _holds_up(fact, found)}),
         route=route_of(found),
-        story=story,
+        audited=audited,
         steps=steps,
         returns=returns,
         breaks=breaks,
-        trace_url=found.trace_id and viewer.replace("{trace_id}", found.trace_id),
+        trace_url=found.trace_id and trace_url.replace("{trace_id}", found.trace_id),
     )
 
 
-def _delays(fact: ParkedFact, payment: Payment) -> bool:
-    """The ledger's answers are keyed by account, so any of them holds up the later ones."""
+def _holds_up(fact: ParkedFact, payment: Payment) -> bool:
+    """Whether this parked fact holds the payment up. It does so for all later facts of its key."""
     moving = is_moving(payment.direction, payment.state)
     return fact.key == payment.payment_id or (moving and fact.key == payment.account_id)

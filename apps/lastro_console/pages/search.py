@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
-from typing import Any
 
 from aiohttp import web
 
@@ -21,6 +20,7 @@ from lastro_console.answers import Missing, find
 from lastro_console.page_context import PageContext
 
 _MAX_LENGTH = 200
+_MAX_ACCOUNTS = 1000
 _ID = re.compile(r"[0-9a-v]{14}[0-9a-f]")
 _RAIL_REFERENCE = re.compile(r"[A-Z][0-9A-Za-z]{14,40}")
 _CARD_MESSAGE = re.compile(r"[0-9A-Z]{12}(-[0-9]{6})?")
@@ -44,10 +44,12 @@ async def results(context: PageContext) -> web.Response:
         raise web.HTTPSeeOther(first if isinstance(first, str) else f"/accounts/{first.account_id}")
     missing = {answer for answer in answers if isinstance(answer, Missing)}
     if not matches and {answer.service for answer in missing} == {"payments"}:
-        # If it is anything it is a payment, and audit can still tell its story.
+        # If it is anything it is a payment, and audit can still show its timeline.
         name = query.lower() if _ID.fullmatch(query.lower()) else query
         raise web.HTTPSeeOther(f"/payments/{name}")
-    status = 200 if matches or not query else 503 if missing else 404
+    status = 200
+    if query and not matches:
+        status = 503 if missing else 404
     accounts = [match for match in matches if isinstance(match, Account)]
     # The query is not shown again: it may be a tax id, or a card's number typed by mistake.
     return context.render("search", status=status, accounts=accounts, missing=missing)
@@ -93,8 +95,13 @@ async def _payment(bank: Bank, name: str) -> list[Match]:
     return [f"/payments/{found.payment.payment_id}"]
 
 
-async def _accounts(bank: Bank, **filters: Any) -> list[Match]:
-    return list((await bank.accounts.list_accounts(**filters, page_size=1000)).accounts)
+async def _accounts(
+    bank: Bank, holder: Party | None = None, branch: str = "", number: str = ""
+) -> list[Match]:
+    page = await bank.accounts.list_accounts(
+        holder=holder, branch=branch, number=number, page_size=_MAX_ACCOUNTS
+    )
+    return list(page.accounts)
 
 
 async def _purchases(bank: Bank, reference: str) -> list[Match]:
