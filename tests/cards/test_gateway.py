@@ -1,7 +1,7 @@
 import asyncio
 import socket
 import ssl
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -104,6 +104,31 @@ async def test_the_system_is_asked_to_notice_a_peer_that_has_vanished():
         address = "{}:{}".format(*server.sockets[0].getsockname())
         (response,) = await converse(address, frame(ECHO.encode(datetime.now(UTC))), OVERSIZED)
     assert (response.code, bool(await probed)) == ("00", True)
+
+
+async def test_a_gateway_that_stops_answers_what_it_has_read_and_takes_nothing_new(tmp_path):
+    arrived, decided = asyncio.Event(), asyncio.Event()
+
+    async def approve_later(request):
+        arrived.set()
+        await decided.wait()
+        return request.answer(Code.APPROVED)
+
+    gateway, home = Gateway(approve_later), Home(tmp_path)
+    address, message = home.address("gateway"), frame(ECHO.encode(datetime.now(UTC)))
+    listening = AsyncExitStack()
+    await listening.enter_async_context(gateway.listening(settings(address)))
+    asking = asyncio.create_task(converse(address, message))
+    await arrived.wait()
+    stopping = asyncio.create_task(listening.aclose())
+    await asyncio.sleep(0)
+    with pytest.raises(ConnectionRefusedError):
+        await converse(address, message)
+    assert not stopping.done()
+    decided.set()
+    await stopping
+    assert [response.code for response in await asking] == ["00"]
+    home.release_addresses()
 
 
 async def test_with_tls_the_gateway_answers_only_the_networks_certificate(world, tmp_path):

@@ -13,6 +13,7 @@ _TRACE_NUMBER = re.compile(rf"-[0-9]{{6}}{STAND_IN_MARK}?$")
 
 
 def derive_token(*parts: str, beside: str = "") -> str:
+    """It depends only on `parts`, and lands in the partition of the key `beside`, if given."""
     return TOKEN_PREFIX + derive_id("card", *parts, beside=beside)
 
 

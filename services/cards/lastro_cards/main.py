@@ -1,13 +1,18 @@
+"""Puts the cards service together."""
+
 from datetime import timedelta
 from functools import partial
 
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.cards.catalog import CARDS
+from lastro_cards.adapters.forwarder import Forwarder
 from lastro_cards.adapters.gateway import Gateway
 from lastro_cards.adapters.issuer import Issuer
+from lastro_cards.adapters.router import Router
 from lastro_cards.adapters.vault import Vault
 from lastro_cards.api.access import AccessChecks
 from lastro_cards.api.commands import SERVICE, Commands
+from lastro_cards.api.peers import PEERS_SERVICE, PeersApi
 from lastro_cards.api.reads import Reads
 from lastro_cards.api.reviews import Reviews
 from lastro_cards.api.vault import VAULT_SERVICE, VaultApi
@@ -27,7 +32,9 @@ def main() -> None:
 
     async def wire(service: Service) -> None:
         store = await service.open_store(CARD_MODEL, SCHEMAS["database_url"], index)
-        service.every("overdue", SWEEP_SECONDS, partial(end_overdue_holds, store, service.clock))
+        service.every_for_owned(
+            "overdue", SWEEP_SECONDS, partial(end_overdue_holds, store, service.clock)
+        )
         service.recovery.use(CardsRepairs())
         closings = Closings(store, service.bank)
         lost_holds = restores.reactions(store, timedelta(days=settings.hold_days))
@@ -42,7 +49,11 @@ def main() -> None:
         callers = settings.reveal_callers.split()
         service.server.add(VAULT_SERVICE, VaultApi(store, vault, access, callers))
 
-        gateway = Gateway(Issuer(service, store, vault, settings).answer)
-        await service.resources.enter_async_context(gateway.listening(settings))
+        issuer = Issuer(service, store, settings)
+        service.server.add(PEERS_SERVICE, PeersApi(issuer))
+        # An owner that is well may itself wait that long for accounts.
+        forwarder = Forwarder(service, settings.authorization_timeout_seconds + 1)
+        gateway = Gateway(Router(vault, forwarder, issuer).answer)
+        await service.draining.enter_async_context(gateway.listening(settings))
 
     Service("cards", settings).run(wire)

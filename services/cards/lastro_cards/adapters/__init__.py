@@ -1,1 +1,5 @@
-"""The card network, and the vault. A card number is in clear only in here."""
+"""The card network, and the vault.
+
+A message goes from `gateway` to `router`, which swaps the card's number for its token. It is then
+decided by `issuer`: in this replica or, through `forwarder`, in the one that owns the card.
+"""

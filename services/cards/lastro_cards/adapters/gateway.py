@@ -4,7 +4,7 @@ import asyncio
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import cache
 
 import structlog
@@ -25,11 +25,13 @@ from lastro_rails.iso8583 import (
 from lastro_runtime.addresses import require_loopback, split_address
 from lastro_runtime.domain import CallContext
 from lastro_runtime.rpc.tls import listener_context
+from lastro_runtime.scheduling.cancellation import cancel_all
 from lastro_runtime.telemetry import tracing
 
 MAX_CONNECTIONS = 64
 MAX_IN_FLIGHT = 2_000
 """Past this, the gateway reads no more until it has answered some."""
+_DRAIN_SECONDS = 8
 _WARNING_INTERVAL_SECONDS = 30
 
 MESSAGES = Counter(
@@ -58,6 +60,8 @@ class Gateway:
         self._answer = answer
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._connections: set[asyncio.Task[None]] = set()
+        self._readers: set[asyncio.Task[None]] = set()
+        self._is_draining = False
         self._quiet_until = 0.0
 
     @asynccontextmanager
@@ -68,16 +72,26 @@ class Gateway:
             yield
         finally:
             server.close()
-            for connection in self._connections:
-                connection.cancel()
-            await asyncio.gather(*self._connections, return_exceptions=True)
+            await self._drain()
+
+    async def _drain(self) -> None:
+        """Reads no more, answers what it has read, and then hangs up.
+
+        The network repeats to another replica whatever it sent that was not read.
+        """
+        self._is_draining = True
+        for reader in self._readers:
+            reader.cancel()
+        if self._connections:
+            await asyncio.wait(self._connections, timeout=_DRAIN_SECONDS)
+        await cancel_all(self._connections)
 
     def _accept(self, reader: asyncio.StreamReader, stream: asyncio.StreamWriter) -> None:
         writer = FrameWriter(stream)
         if len(self._connections) >= MAX_CONNECTIONS:
             writer.close()
             return
-        # Or a peer that vanished without hanging up would keep its place for ever.
+        # Otherwise a peer that vanished without hanging up would count as connected for ever.
         stream.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         connection = asyncio.create_task(self._serve_connection(reader, writer))
         self._connections.add(connection)
@@ -86,20 +100,30 @@ class Gateway:
 
     async def _serve_connection(self, reader: asyncio.StreamReader, writer: FrameWriter) -> None:
         """Whatever ends the reading, what was read before it is still decided and answered."""
-        async with asyncio.TaskGroup() as answers:
-            with suppress(OSError):
-                try:
-                    async for message in read_frames(reader):
-                        elements = DataElements(message)
-                        if request := _read(elements, writer):
-                            await self._slots.acquire()
-                            task = answers.create_task(self._reply(request, elements, writer))
-                            task.add_done_callback(lambda _: self._slots.release())
-                        if writer.stream.is_closing():
-                            break
-                        await writer.stream.drain()
-                except Malformed:
-                    _messages("malformed", "none").inc()
+        if self._is_draining:
+            return
+        async with asyncio.TaskGroup() as tasks:
+            reading = tasks.create_task(self._read_requests(reader, writer, tasks))
+            self._readers.add(reading)
+            reading.add_done_callback(self._readers.discard)
+
+    async def _read_requests(
+        self, reader: asyncio.StreamReader, writer: FrameWriter, replies: asyncio.TaskGroup
+    ) -> None:
+        try:
+            async for message in read_frames(reader):
+                elements = DataElements(message)
+                if request := _read(elements, writer):
+                    await self._slots.acquire()
+                    reply = replies.create_task(self._reply(request, elements, writer))
+                    reply.add_done_callback(lambda _: self._slots.release())
+                if writer.stream.is_closing():
+                    break
+                await writer.stream.drain()
+        except Malformed:
+            _messages("malformed", "none").inc()
+        except OSError:
+            pass  # The network hung up.
 
     async def _reply(self, request: Request, elements: DataElements, writer: FrameWriter) -> None:
         clock = asyncio.get_running_loop().time

@@ -1,6 +1,8 @@
-"""Answers the network. The card's number gives way to its token before anything else happens."""
+"""Answers each message of the card network, as the bank that issued the card.
 
-import hmac
+It runs the domain's decisions, and calls accounts between them. It never sees a card's number.
+"""
+
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,11 +14,10 @@ from google.protobuf.message import Message
 from lastro.accounts.errors import InsufficientFunds
 from lastro.accounts.v1.accounts_pb2 import GetBalanceResponse
 from lastro.accounts.v1.resources_pb2 import ACCOUNT_STATE_OPEN
-from lastro.cards.references import derive_token
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
+from lastro.cards.v1.peers_pb2 import InquiredBalances, IssuerAnswer, TokenizedMessage
 from lastro.errors import LastroError, Refusal, RequestIdReused, Transient
-from lastro_cards.adapters.vault import Vault
 from lastro_cards.domain import authorizations, checks, clearing
 from lastro_cards.domain.card import Card, CardCommand
 from lastro_cards.domain.checks import NO_REASON, DeclineReason, PresentedDetails
@@ -24,7 +25,7 @@ from lastro_cards.domain.purchase import Remainder
 from lastro_cards.domain.spending import day_of
 from lastro_cards.domain.steps import PurchaseMessage, step_cause
 from lastro_cards.settings import CardsSettings
-from lastro_rails.iso8583 import Balances, Code, Kind, Request, Response
+from lastro_rails.iso8583 import Code, Kind
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.cache import decode_own
@@ -49,12 +50,9 @@ CODES = {
 
 
 class Issuer:
-    def __init__(
-        self, service: Service, store: EventStore[Card], vault: Vault, settings: CardsSettings
-    ) -> None:
+    def __init__(self, service: Service, store: EventStore[Card], settings: CardsSettings) -> None:
         seconds = settings.authorization_timeout_seconds
         self._store = store
-        self._vault = vault
         self._clock = service.clock
         self._accounts = service.bank.with_options(timeout_seconds=seconds).accounts
         self._projection = service.bank.with_options(timeout_seconds=seconds / 2, retry=False)
@@ -64,47 +62,49 @@ class Issuer:
         self._allowance_cents = settings.unmatched_refund_allowance_cents
         self._capacity = settings.cached_keys
         self._holders: dict[str, str] = {}
-        """By account, for cards whose facts do not say that their person is the holder."""
+        """Each account's holder. It spares a call when a card's only delegate is the holder."""
 
-    async def answer(self, request: Request) -> Response:
-        if request.kind in (Kind.ECHO, Kind.NETWORK_MANAGEMENT):
-            return request.answer(Code.APPROVED)
-        known_token = await self._vault.tokenize(request.number)
-        # An unknown number gets a token that was never issued, which says nothing about it.
-        token = known_token or derive_token("unknown", request.retrieval_reference.upper())
+    async def answer(self, request: TokenizedMessage) -> IssuerAnswer:
+        """Raises `Transient` if the log cannot be written."""
+        kind = Kind(request.kind)
+        is_clearing = kind in (Kind.CAPTURE, Kind.REFUND)
+        if not (request.card_is_known or is_clearing):
+            return IssuerAnswer(code=Code.UNKNOWN_CARD)
         message = PurchaseMessage(
-            token,
-            request.reference.upper(),
+            request.card_token,
+            # A capture's or a refund's is kept as it will be spelt in the network's file.
+            request.rail_reference if is_clearing else request.rail_reference.upper(),
             request.amount_cents,
-            resources.Merchant(name=request.merchant_name, category=request.merchant_category),
-            request.foreign_amount or request.amount_cents,
+            request.merchant,
+            request.transaction_amount,
         )
         try:
-            if request.kind in (Kind.CAPTURE, Kind.REFUND):
-                # Its reference is spelt as it will be in the network's file.
-                await self._clear(request, message._replace(reference=request.reference))
-                return request.answer(Code.APPROVED)
-            if not known_token:
-                return request.answer(Code.UNKNOWN_CARD)
-            if request.kind in (Kind.BALANCE_INQUIRY, Kind.VERIFICATION):
-                return await self._inquire(request, message)
-            if request.kind is Kind.AUTHORIZATION:
-                return _authorization_response(request, await self._authorize(request, message))
-            await self._record_advice(request, message)
-            return request.answer(Code.APPROVED)
+            match kind:
+                case Kind.AUTHORIZATION:
+                    return _authorization_answer(await self._authorize(request, message))
+                case Kind.BALANCE_INQUIRY | Kind.VERIFICATION:
+                    return await self._inquire(request, message)
+                case Kind.CAPTURE | Kind.REFUND:
+                    await self._clear(request, message)
+                case Kind.REVERSAL | Kind.AUTHORIZATION_ADVICE:
+                    await self._record_advice(request, message)
         except RequestIdReused:
-            return request.answer(Code.DUPLICATE)
+            return IssuerAnswer(code=Code.DUPLICATE)
+        return IssuerAnswer(code=Code.APPROVED)
 
-    async def _authorize(self, request: Request, message: PurchaseMessage) -> Message | None:
+    async def _authorize(
+        self, request: TokenizedMessage, message: PurchaseMessage
+    ) -> Message | None:
+        """The fact that concludes it, or None for a card that was never issued."""
         token, reference = message.token, message.reference
-        attempt, card, replayed = await self._attempt(message, self._details(request, token))
+        attempt, card, replayed = await self._attempt(message, _details_of(request))
         if not isinstance(attempt, facts.AuthorizationAttempted):
             return attempt
         if replayed and (
-            known := await self._decide(authorizations.read_conclusion(token, reference))
+            conclusion := await self._decide(authorizations.read_conclusion(token, reference))
         ):
-            return known
-        # Asking again after the hold leaves no moment in which a revoked person could place one.
+            return conclusion
+        # People are checked again after the hold, since a permission may be revoked meanwhile.
         reason = (
             await self._check_people(card)
             or await self._hold(attempt)
@@ -125,7 +125,8 @@ class Issuer:
             return await self._decide_and_read(attempt(needed.tokens))
 
     async def _check_people(self, card: Card) -> DeclineReason:
-        if card.delegates <= {self._holders.get(card.account_id)}:
+        """Whether all who have seen the card's number may still spend from its account."""
+        if not card.delegates - {self._holders.get(card.account_id)}:
             return NO_REASON
         try:
             found = await self._accounts.get_account(account_id=card.account_id)
@@ -153,12 +154,12 @@ class Issuer:
             return resources.DECLINE_REASON_TIMEOUT
         return NO_REASON
 
-    async def _record_advice(self, request: Request, message: PurchaseMessage) -> None:
-        """A reversal, or the network's own answer to an authorization."""
-        original = request.original_reference.upper()
-        if request.kind is Kind.REVERSAL:
-            left = Remainder(request.remaining_cents, request.remaining_transaction_amount)
-            command = authorizations.reverse(message.token, message.reference, original, left)
+    async def _record_advice(self, request: TokenizedMessage, message: PurchaseMessage) -> None:
+        """A reversal, or an authorization that the network answered in the bank's place."""
+        original = request.original_rail_reference.upper()
+        if request.kind == Kind.REVERSAL:
+            remainder = Remainder(request.remaining_cents, request.remaining_transaction_amount)
+            command = authorizations.reverse(message.token, message.reference, original, remainder)
         elif not message.amount_cents:
             return
         elif request.declined:
@@ -167,11 +168,12 @@ class Issuer:
             command = authorizations.approve_for_network(message, original, self._validity)
         await self._decide(command)
 
-    async def _clear(self, request: Request, message: PurchaseMessage) -> None:
+    async def _clear(self, request: TokenizedMessage, message: PurchaseMessage) -> None:
         clear: Callable[[str], CardCommand]
-        if request.kind is Kind.CAPTURE:
+        own_type: type[Message]
+        if request.kind == Kind.CAPTURE:
             clear = partial(clearing.capture, message=message, final=request.final)
-            own_type = facts.PurchaseCaptured.__name__
+            own_type = facts.PurchaseCaptured
         else:
             card, _ = await self._store.read_state(message.token)
             clear = partial(
@@ -182,36 +184,43 @@ class Issuer:
                 # It names a hold, which nobody must be able to place or void beforehand.
                 review_id=f"refund_{secrets.token_hex(8)}",
             )
-            own_type = facts.PurchaseRefunded.__name__
+            own_type = facts.PurchaseRefunded
         try:
             await self._decide(clear(clearing.FIRST))
         except RequestIdReused:
             # A refund under its capture's trace number is no repeat, and its money has moved.
-            asked = message.token, step_cause(clearing.FIRST, message.reference)
-            async with self._store.database.connection() as db:
-                first = (await log.find_outcomes(db, [asked])).get(asked)
-            if not isinstance(first, Record) or first.type == own_type:
+            first = await self._find_first_clearing(message)
+            if first is None or isinstance(first, own_type):
                 raise
             await self._decide(clear(clearing.SECOND))
 
-    async def _inquire(self, request: Request, message: PurchaseMessage) -> Response:
-        details = self._details(request, message.token)
+    async def _find_first_clearing(self, message: PurchaseMessage) -> Message | None:
+        """The capture or refund that first used this message's trace number."""
+        key_and_cause = message.token, step_cause(clearing.FIRST, message.reference)
+        async with self._store.database.connection() as db:
+            first = (await log.find_outcomes(db, [key_and_cause])).get(key_and_cause)
+        return decode_own(self._store.catalog, first) if isinstance(first, Record) else None
+
+    async def _inquire(self, request: TokenizedMessage, message: PurchaseMessage) -> IssuerAnswer:
+        details = _details_of(request)
         failed, card, _ = await self._decide_and_read(checks.inquire(message, details))
         if isinstance(failed, facts.CardCheckFailed):
-            return request.answer(CODES[failed.reason])
+            return IssuerAnswer(code=CODES[failed.reason])
         reason = checks.check_card(card, day_of(self._clock.now()), details)
         if reason := reason or await self._check_people(card):
-            return request.answer(CODES[reason])
+            return IssuerAnswer(code=CODES[reason])
         try:
-            if request.kind is Kind.VERIFICATION:
+            if request.kind == Kind.VERIFICATION:
                 found = await self._accounts.get_account(account_id=card.account_id)
                 is_usable = found.account.state == ACCOUNT_STATE_OPEN
-                return request.answer(Code.APPROVED if is_usable else Code.NOT_PERMITTED)
+                return IssuerAnswer(code=Code.APPROVED if is_usable else Code.NOT_PERMITTED)
             balance = await self._read_balance(card.account_id)
         except Transient:
-            return request.answer(Code.ISSUER_UNAVAILABLE)
-        balances = Balances(balance.posted_cents, balance.available_cents)
-        return request.answer(Code.APPROVED, balances=balances)
+            return IssuerAnswer(code=Code.ISSUER_UNAVAILABLE)
+        balances = InquiredBalances(
+            posted_cents=balance.posted_cents, available_cents=balance.available_cents
+        )
+        return IssuerAnswer(code=Code.APPROVED, balances=balances)
 
     async def _read_balance(self, account_id: str) -> GetBalanceResponse:
         with suppress(Transient):
@@ -237,17 +246,15 @@ class Issuer:
         fact = None if record is None else decode_own(self._store.catalog, record)
         return fact, seen[-1], replayed
 
-    def _details(self, request: Request, token: str) -> PresentedDetails:
-        if not (given := request.security_code):
-            return PresentedDetails(request.expiry, None)
-        return PresentedDetails(
-            request.expiry, hmac.compare_digest(given, self._vault.security_code(token))
-        )
+
+def _details_of(request: TokenizedMessage) -> PresentedDetails:
+    gave_code = request.HasField("security_code_is_right")
+    return PresentedDetails(request.expiry, request.security_code_is_right if gave_code else None)
 
 
-def _authorization_response(request: Request, fact: Message | None) -> Response:
+def _authorization_answer(fact: Message | None) -> IssuerAnswer:
     if isinstance(fact, facts.AuthorizationApproved):
-        return request.answer(Code.APPROVED, fact.approval_code)
+        return IssuerAnswer(code=Code.APPROVED, approval_code=fact.approval_code)
     if isinstance(fact, facts.AuthorizationDeclined):
-        return request.answer(CODES[fact.reason])
-    return request.answer(Code.UNKNOWN_CARD)
+        return IssuerAnswer(code=CODES[fact.reason])
+    return IssuerAnswer(code=Code.UNKNOWN_CARD)

@@ -18,5 +18,9 @@ def security_code(key: bytes, token: str) -> str:
 
 
 def _luhn_digit(body: str) -> str:
-    products = (int(digit) * (2 - place % 2) for place, digit in enumerate(reversed(body)))
-    return str(-sum(sum(divmod(product, 10)) for product in products) % 10)
+    """From the right, every other digit is doubled, and the digits of the results are added."""
+    total = 0
+    for place, digit in enumerate(reversed(body)):
+        value = int(digit) * 2 if place % 2 == 0 else int(digit)
+        total += value // 10 + value % 10
+    return str(-total % 10)

@@ -1,6 +1,5 @@
 """Card numbers at rest: encrypted, and found by a keyed hash."""
 
-import asyncio
 from collections.abc import Collection
 
 from cryptography.exceptions import InvalidTag
@@ -9,6 +8,7 @@ from lastro.errors import Unavailable
 from lastro_cards.adapters import numbers
 from lastro_cards.adapters.keyring import read_keys
 from lastro_cards.settings import CardsSettings
+from lastro_runtime.db.batch_loader import BatchLoader
 from lastro_runtime.db.pool import Connection, Database, columns
 
 ROTATION_SIZE = 1000
@@ -26,8 +26,7 @@ class Vault:
         self._capacity = settings.cached_keys
         self._tokens: dict[bytes, str] = {}
         """By fingerprint. A number's token never changes, so this is never stale."""
-        self._next_search: tuple[set[str], asyncio.Task[dict[str, str]]] | None = None
-        self._searching = asyncio.Lock()
+        self._searches = BatchLoader(self._search)
 
     def security_code(self, token: str) -> str:
         return numbers.security_code(self._code_key, token)
@@ -41,7 +40,8 @@ class Vault:
                 number = numbers.draw_number(self._bin)
                 if not await self._find(db, [number]):
                     await db.execute(
-                        "INSERT INTO vault VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+                        """INSERT INTO vault (card_token, key_id, fingerprint, sealed)
+                           VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING""",
                         *self._row(token, number),
                     )
         raise Unavailable("the numbers under LASTRO_CARD_BIN are nearly all taken")
@@ -51,15 +51,10 @@ class Vault:
             return await self._read(db, token)
 
     async def tokenize(self, number: str) -> str | None:
-        """All the numbers that arrive during one query share the next."""
+        """None if no card has the number."""
         if token := self._tokens.get(self.key.fingerprint(number)):
             return token
-        if self._next_search is None:
-            wanted: set[str] = set()
-            self._next_search = wanted, asyncio.create_task(self._search(wanted))
-        wanted, search = self._next_search
-        wanted.add(number)
-        return (await asyncio.shield(search)).get(number)
+        return await self._searches.get(number)
 
     async def rotate(self) -> tuple[int, int]:
         """Returns how many numbers moved to the current key, and how many have yet to."""
@@ -74,56 +69,62 @@ class Vault:
             )
             if rows:
                 await db.execute(
-                    """UPDATE vault SET (key_id, fingerprint, sealed) = (key, print, box)
+                    """UPDATE vault
+                       SET key_id = new.key_id, fingerprint = new.fingerprint, sealed = new.sealed
                        FROM unnest($1::text[], $2::text[], $3::bytea[], $4::bytea[])
-                           new(token, key, print, box)
-                       WHERE card_token = token""",
-                    *columns(self._row(row["card_token"], self._open(*row)) for row in rows),
+                           new(card_token, key_id, fingerprint, sealed)
+                       WHERE vault.card_token = new.card_token""",
+                    *columns(self._row(row["card_token"], self._decrypt(**row)) for row in rows),
                 )
             remaining = await db.fetchval(
                 "SELECT count(*) FROM vault WHERE key_id = any($1)", others
             )
         return len(rows), remaining
 
-    async def _search(self, wanted: set[str]) -> dict[str, str]:
-        async with self._searching:
-            self._next_search = None
-            async with self._database.connection() as db:
-                found = await self._find(db, wanted)
+    async def _search(self, wanted: Collection[str]) -> dict[str, str]:
+        async with self._database.connection() as db:
+            found = await self._find(db, wanted)
         if len(self._tokens) > self._capacity:
             self._tokens.clear()
         self._tokens |= {self.key.fingerprint(number): token for number, token in found.items()}
         return found
 
     async def _find(self, db: Connection, wanted: Collection[str]) -> dict[str, str]:
-        prints = {key.fingerprint(each): each for each in wanted for key in self._keys.values()}
+        """The tokens of these numbers, under whichever key each is stored."""
+        by_fingerprint = {
+            key.fingerprint(number): number for number in wanted for key in self._keys.values()
+        }
         rows = await db.fetch(
-            "SELECT fingerprint, card_token FROM vault WHERE fingerprint = any($1)", list(prints)
+            "SELECT fingerprint, card_token FROM vault WHERE fingerprint = any($1)",
+            list(by_fingerprint),
         )
         if len(rows) < len(wanted):
             await self._require_every_key(db)
-        return {prints[fingerprint]: token for fingerprint, token in rows}
+        return {by_fingerprint[row["fingerprint"]]: row["card_token"] for row in rows}
 
     async def _require_every_key(self, db: Connection) -> None:
-        """With a key missing or mistyped, good cards would pass for unknown ones."""
+        """Decrypts one row of each key in use, skipping through the index from key to key.
+
+        With a key missing or mistyped, good cards would pass for unknown ones.
+        """
         for row in await db.fetch(
             """WITH RECURSIVE sample AS (
                    (SELECT card_token, key_id, sealed FROM vault ORDER BY key_id LIMIT 1)
                    UNION ALL
-                   SELECT next.* FROM sample, LATERAL (
+                   SELECT next.card_token, next.key_id, next.sealed FROM sample, LATERAL (
                        SELECT card_token, key_id, sealed FROM vault
                        WHERE key_id > sample.key_id ORDER BY key_id LIMIT 1) next)
-               SELECT * FROM sample"""
+               SELECT card_token, key_id, sealed FROM sample"""
         ):
-            self._open(*row)
+            self._decrypt(**row)
 
     async def _read(self, db: Connection, token: str) -> str:
         query = "SELECT card_token, key_id, sealed FROM vault WHERE card_token = $1"
-        return self._open(*row) if (row := await db.fetchrow(query, token)) else ""
+        return self._decrypt(**row) if (row := await db.fetchrow(query, token)) else ""
 
-    def _open(self, token: str, key_id: str, sealed: bytes) -> str:
+    def _decrypt(self, card_token: str, key_id: str, sealed: bytes) -> str:
         try:
-            return self._keys[key_id].open(token, sealed)
+            return self._keys[key_id].open(card_token, sealed)
         except (KeyError, InvalidTag):
             raise Unavailable(f"LASTRO_VAULT_KEYS lacks the right key for {key_id!r}") from None
 

@@ -1,4 +1,4 @@
-"""Asks accounts who may read or use a card. It answers from the aggregate, so never late."""
+"""Who may read or use a card. Accounts is asked each time, so a revocation counts at once."""
 
 import asyncio
 
@@ -22,7 +22,10 @@ class AccessChecks:
     async def account_to_use(
         self, account_id: str, context: CallContext, permission: str
     ) -> Account:
-        """Turns a stranger away. The decision checks the rest, so that a retry gets its answer."""
+        """Refuses only a person with no permission at all, naming `permission` in the error.
+
+        The decision checks the permission itself, so that a retry still gets its first answer.
+        """
         account = await self._read(account_id, context)
         if account is None or (
             context.person and not Access.of_account(account).includes(context.person)

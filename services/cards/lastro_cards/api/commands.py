@@ -15,6 +15,7 @@ from lastro_cards.api.access import AccessChecks
 from lastro_cards.domain import lifecycle
 from lastro_cards.domain.card import Card, CardCommand
 from lastro_runtime.domain import CallContext, Record
+from lastro_runtime.eventstore.cache import decode_own
 from lastro_runtime.eventstore.store import EventStore
 from lastro_runtime.rpc.handlers import bind_request_id
 
@@ -32,12 +33,14 @@ class Commands:
         request.account_id = account_id = resolve_account(request.account_id)
         account = await self._access.account_to_use(account_id, context, "DEBIT")
         token = derive_token(account_id, request.request_id, beside=account_id)
-        # The number comes first. One whose card is then refused is never shown, and never works.
+        # The number is stored first. If the card is then refused, it is never shown or accepted.
         command = lifecycle.issue(
             token, account, await self._vault.assign_number(token), request.limits
         )
         response, record = await self._submit(command, request, context, pb.IssueCardResponse)
-        issued = facts.CardIssued.FromString(record.body)
+        issued = decode_own(self._store.catalog, record)
+        if not isinstance(issued, facts.CardIssued):
+            raise TypeError("issuing a card must record CardIssued")
         response.kind, response.last_four = issued.kind, issued.last_four
         response.expiry_month = issued.expiry_month
         return response
@@ -88,9 +91,9 @@ class Commands:
         command: CardCommand,
         request: Message,
         context: CallContext,
-        make: Callable[..., Message],
+        response_type: Callable[..., Message],
     ) -> Message:
-        response, _ = await self._submit(command, request, context, make)
+        response, _ = await self._submit(command, request, context, response_type)
         return response
 
     async def _submit(
@@ -98,9 +101,11 @@ class Commands:
         command: CardCommand,
         request: Message,
         context: CallContext,
-        make: Callable[..., Response],
+        response_type: Callable[..., Response],
     ) -> tuple[Response, Record]:
         record, replayed = await self._store.submit(bind_request_id(command, request, context))
         if record is None:
             raise RuntimeError("a request must record a fact or be refused")
-        return make(card_token=record.key, version=record.version, replayed=replayed), record
+        return response_type(
+            card_token=record.key, version=record.version, replayed=replayed
+        ), record

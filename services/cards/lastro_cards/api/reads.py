@@ -66,7 +66,7 @@ class Reads:
             flagged=request.flagged,
         )
         substreams = await self._queries.read_purchases(
-            [sort_key[1:] for sort_key in sort_keys[:size]]
+            [(sort_key.token, sort_key.reference) for sort_key in sort_keys[:size]]
         )
         return pb.ListPurchasesResponse(
             purchases=map(purchase_view, substreams), next_page_token=_next_page(sort_keys, size)

@@ -1,7 +1,6 @@
 """Cards and purchases as the contract shows them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from google.protobuf.message import Message
 
@@ -11,7 +10,15 @@ from lastro.cards.v1 import resources_pb2 as resources
 from lastro_cards.domain.card import Card
 from lastro_cards.domain.purchase import Purchase, evolve
 from lastro_cards.domain.spending import Spending
+from lastro_cards.domain.steps import PurchaseFact
 from lastro_runtime.domain import Record
+
+_WITH_MERCHANT = (
+    facts.AuthorizationAttempted,
+    facts.AuthorizationDeclined,
+    facts.PurchaseCaptured,
+    facts.PurchaseRefunded,
+)
 
 
 def card_view(card: Card, version: int, today: str, spent: Spending) -> resources.Card:
@@ -37,54 +44,61 @@ def purchase_view(substream: Sequence[tuple[Record, Message]]) -> resources.Purc
     purchase, (first, _) = Purchase(), substream[0]
     for record, fact in substream:
         purchase = evolve(purchase, record, fact)
-    story: list[Any] = [fact for _, fact in substream]
+    steps = [(record, fact) for record, fact in substream if isinstance(fact, PurchaseFact)]
+    _, first_fact = steps[0]
+    merchants = (fact.merchant for _, fact in steps if isinstance(fact, _WITH_MERCHANT))
     held_cents = sum(each.open_cents for each in purchase.approved)
     return resources.Purchase(
         card_token=first.key,
         purchase_reference=first.subject,
-        account_id=story[0].account_id,
+        account_id=first_fact.account_id,
         state=_state(purchase, held_cents),
-        merchant=next((fact.merchant for fact in story if hasattr(fact, "merchant")), None),
+        merchant=next(merchants, None),
         authorized_cents=purchase.authorized_cents,
         held_cents=held_cents,
         captured_cents=purchase.captured_cents,
         refunded_cents=purchase.refunded_cents,
         create_time=first.record_time,
-        steps=[_step(*each) for each in substream],
+        steps=[_step(record, fact) for record, fact in steps],
     )
 
 
 def _state(purchase: Purchase, held_cents: int) -> resources.PurchaseState.ValueType:
     captured, refunded = purchase.captured_cents, purchase.refunded_cents
-    first_that_holds = (
-        (held_cents and captured, resources.PURCHASE_STATE_PARTIALLY_CAPTURED),
-        (held_cents, resources.PURCHASE_STATE_AUTHORIZED),
-        (0 < refunded < captured, resources.PURCHASE_STATE_PARTIALLY_REFUNDED),
-        (refunded, resources.PURCHASE_STATE_REFUNDED),
-        (captured, resources.PURCHASE_STATE_CAPTURED),
-        (purchase.open_cents, resources.PURCHASE_STATE_PENDING),
-        (purchase.expired, resources.PURCHASE_STATE_EXPIRED),
-        (
-            purchase.remaining_cents or purchase.remaining_foreign_amounts,
-            resources.PURCHASE_STATE_REVERSED,
-        ),
-        (True, resources.PURCHASE_STATE_DECLINED),
-    )
-    return next(state for holds, state in first_that_holds if holds)
+    if held_cents and captured:
+        return resources.PURCHASE_STATE_PARTIALLY_CAPTURED
+    if held_cents:
+        return resources.PURCHASE_STATE_AUTHORIZED
+    if 0 < refunded < captured:
+        return resources.PURCHASE_STATE_PARTIALLY_REFUNDED
+    if refunded:
+        return resources.PURCHASE_STATE_REFUNDED
+    if captured:
+        return resources.PURCHASE_STATE_CAPTURED
+    if purchase.open_cents:
+        return resources.PURCHASE_STATE_PENDING
+    if purchase.expired:
+        return resources.PURCHASE_STATE_EXPIRED
+    if purchase.remaining_cents or purchase.remaining_foreign_amounts:
+        return resources.PURCHASE_STATE_REVERSED
+    return resources.PURCHASE_STATE_DECLINED
 
 
-def _step(record: Record, fact: Any) -> resources.PurchaseStep:
-    if isinstance(fact, facts.AuthorizationReversed | facts.AuthorizationExpired):
-        amount_cents = sum(part.amount_cents for part in fact.released)
-    else:
-        amount_cents = fact.amount_cents
-    return resources.PurchaseStep(
+def _step(record: Record, fact: PurchaseFact) -> resources.PurchaseStep:
+    step = resources.PurchaseStep(
         fact_id=CARDS.fact_id(record.partition, record.position),
         type=record.type,
         rail_reference=fact.rail_reference,
-        amount_cents=amount_cents,
-        decline_reason=getattr(fact, "reason", resources.DECLINE_REASON_UNSPECIFIED),
-        flag=getattr(fact, "flag", resources.CLEARING_FLAG_UNSPECIFIED),
         record_time=record.record_time,
-        review_id=getattr(fact, "review_id", ""),
     )
+    if isinstance(fact, facts.AuthorizationReversed | facts.AuthorizationExpired):
+        step.amount_cents = sum(part.amount_cents for part in fact.released)
+    else:
+        step.amount_cents = fact.amount_cents
+    if isinstance(fact, facts.AuthorizationDeclined):
+        step.decline_reason = fact.reason
+    if isinstance(fact, facts.PurchaseCaptured | facts.PurchaseRefunded):
+        step.flag = fact.flag
+    if isinstance(fact, facts.PurchaseRefunded):
+        step.review_id = fact.review_id
+    return step

@@ -1,4 +1,8 @@
-"""An authorization is attempted, then held, then concluded; or else reversed, or left to expire."""
+"""The decisions about an authorization.
+
+It is first *attempted*. Accounts is then asked for its hold, and it is *concluded*: approved or
+declined. Later it may be reversed, or expire. Captures are in `clearing.py`.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -44,14 +48,14 @@ def attempt(
         reason = check_card(step.card, step.today, details)
         if not reason and step.purchase.is_over_for(message.reference):
             reason = resources.DECLINE_REASON_TOO_LATE
-        if not reason and (step.purchase.is_full or _passes_a_limit(step, message.amount_cents)):
+        if not reason and (step.purchase.is_full or _exceeds_a_limit(step, message.amount_cents)):
             reason = resources.DECLINE_REASON_LIMIT_EXCEEDED
         if reason:
             step.record(_declined_without_attempt(message, reason))
             if reason in WRONG_DETAILS:
                 freeze_if_guessed(step)
             return
-        attempted = _attempted(message, message.reference, _after(step.unit.now, timeout))
+        attempted = _attempted(message, message.reference, _timestamp_after(step.unit.now, timeout))
         attempted.security_code_verified = bool(details.code_is_right)
         step.record(attempted)
 
@@ -62,12 +66,18 @@ def attempt(
 
 
 def adopt_hold(message: PurchaseMessage, hold_time: datetime, validity: timedelta) -> CardCommand:
-    """For a hold whose attempt was lost. It may have been approved, so it lasts as long."""
+    """Records the attempt of a hold that accounts has, if a restore lost it from this log.
+
+    The network may have been told that it was approved, so it lasts as long as an approval does.
+    """
 
     def decide(step: Step) -> None:
         if step.card.issued is not None:
-            step.record(_attempted(message, message.reference, _after(hold_time, validity)))
+            step.record(
+                _attempted(message, message.reference, _timestamp_after(hold_time, validity))
+            )
 
+    # Under the lost step's own name, so that it does nothing if that step was kept.
     message_reference = message.reference.removesuffix(STAND_IN_MARK)
     name = "attempt" if message_reference == message.reference else "advise"
     return step_command(name, message.token, message_reference, decide, (message.amount_cents,))
@@ -86,7 +96,10 @@ def approve(token: str, reference: str, validity: timedelta) -> CardCommand:
 
 
 def decline(token: str, reference: str, reason: DeclineReason) -> CardCommand:
-    return step_command("conclude", token, reference, lambda s: s.record(_declined(s, reason)))
+    def decide(step: Step) -> None:
+        step.record(_declined(step, reason))
+
+    return step_command("conclude", token, reference, decide)
 
 
 def read_conclusion(token: str, reference: str) -> CardCommand:
@@ -109,7 +122,7 @@ def approve_for_network(
             step.record(_declined_without_attempt(message, resources.DECLINE_REASON_LIMIT_EXCEEDED))
         else:
             reference = message.reference + STAND_IN_MARK
-            attempted = _attempted(message, reference, _after(step.unit.now, validity))
+            attempted = _attempted(message, reference, _timestamp_after(step.unit.now, validity))
             attempted.stands_in_for = original
             step.record(attempted)
             approved = _approved(step, reference, validity)
@@ -128,7 +141,7 @@ def decline_for_network(message: PurchaseMessage, original: str) -> CardCommand:
         declined = _declined_without_attempt(message, resources.DECLINE_REASON_DECLINED_BY_NETWORK)
         declined.rail_reference = original
         if held := step.purchase.find_held(original):
-            declined.released.extend(held.part(held.open_cents))
+            declined.released.extend(held.hold_parts(held.open_cents))
         step.record(declined)
 
     return step_command("advise", message.token, message.reference, decide, ("declined",))
@@ -147,7 +160,7 @@ def reverse(token: str, reference: str, original: str, remainder: Remainder) -> 
         )
         if held := step.purchase.find_held(original):
             kept_cents = max(remainder.cents_of(held.attempt) - held.used_cents, 0)
-            fact.released.extend(held.part(held.open_cents - kept_cents))
+            fact.released.extend(held.hold_parts(held.open_cents - kept_cents))
         step.record(fact)
 
     # Every reversal of an authorization may carry its trace number, so each is known by its
@@ -159,13 +172,13 @@ def reverse(token: str, reference: str, original: str, remainder: Remainder) -> 
 def expire(token: str, reference: str) -> CardCommand:
     def decide(step: Step) -> None:
         if held := step.purchase.authorizations.get(reference):
-            step.record(facts.AuthorizationExpired(released=held.part(held.open_cents)))
+            step.record(facts.AuthorizationExpired(released=held.hold_parts(held.open_cents)))
 
     return step_command("expire", token, reference, decide)
 
 
 @lru_cache(maxsize=4)  # A whole batch shares one time.
-def _after(now: datetime, wait: timedelta) -> Timestamp:
+def _timestamp_after(now: datetime, wait: timedelta) -> Timestamp:
     timestamp = Timestamp()
     timestamp.FromDatetime(now + wait)
     return timestamp
@@ -191,15 +204,14 @@ def _approved(step: Step, reference: str, validity: timedelta) -> facts.Authoriz
         rail_reference=reference,
         amount_cents=pending.open_cents,
         approval_code=f"{crc32(reference.encode()) % 10**6:06}",
-        expire_time=_after(step.unit.now, validity),
-        released=pending.part(pending.open_cents - purchase.allowed_cents(pending.attempt)),
+        expire_time=_timestamp_after(step.unit.now, validity),
+        released=pending.hold_parts(pending.open_cents - purchase.allowed_cents(pending.attempt)),
     )
 
 
 def _declined_without_attempt(
     message: PurchaseMessage, reason: DeclineReason
 ) -> facts.AuthorizationDeclined:
-    """With no attempt, and so no hold."""
     return facts.AuthorizationDeclined(
         amount_cents=message.amount_cents, merchant=message.merchant, reason=reason
     )
@@ -211,13 +223,14 @@ def _declined(step: Step, reason: DeclineReason) -> facts.AuthorizationDeclined:
         amount_cents=pending.open_cents,
         merchant=pending.attempt.merchant,
         reason=reason,
-        released=pending.part(pending.open_cents),
+        released=pending.hold_parts(pending.open_cents),
     )
 
 
-def _passes_a_limit(step: Step, amount_cents: int) -> bool:
+def _exceeds_a_limit(step: Step, amount_cents: int) -> bool:
     limits, purchase = step.card.limits, step.purchase
-    if 0 < limits.purchase_cents < purchase.open_cents + purchase.captured_cents + amount_cents:
+    purchase_cents = purchase.open_cents + purchase.captured_cents + amount_cents
+    if _is_above(purchase_cents, limits.purchase_cents):
         return True
     if not (limits.daily_cents or limits.monthly_cents):
         return False
@@ -225,7 +238,10 @@ def _passes_a_limit(step: Step, amount_cents: int) -> bool:
     if not all(token in step.unit for token in earlier):
         raise EarlierCardsNeeded(earlier)
     spent = total_on(step.today, (step.unit[token].spending for token in (step.token, *earlier)))
-    return (
-        0 < limits.daily_cents < spent.day_cents + amount_cents
-        or 0 < limits.monthly_cents < spent.month_cents + amount_cents
-    )
+    above_daily = _is_above(spent.day_cents + amount_cents, limits.daily_cents)
+    return above_daily or _is_above(spent.month_cents + amount_cents, limits.monthly_cents)
+
+
+def _is_above(cents: int, limit_cents: int) -> bool:
+    """A limit of zero is no limit."""
+    return limit_cents > 0 and cents > limit_cents

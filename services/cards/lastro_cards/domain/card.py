@@ -1,4 +1,8 @@
-"""A card's state. Each purchase lives in a substream, so the state does not grow with history."""
+"""A card's state.
+
+Each purchase is a substream of the card's facts, with its own summary (see `purchase.py`), so this
+state does not grow with the card's history.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,8 +16,8 @@ from lastro.cards.errors import CardNotFound
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
 from lastro.people import person_key
-from lastro_cards.domain.purchase import PURCHASES
-from lastro_cards.domain.spending import Spending, day_of
+from lastro_cards.domain.purchase import PURCHASES, released_by
+from lastro_cards.domain.spending import Spending, day_of, month_of
 from lastro_runtime.domain import Command, Model, Record, Summarizer, UnitOfWork
 
 ACTIVE = resources.CARD_STATE_ACTIVE
@@ -23,7 +27,7 @@ EXPIRED = resources.CARD_STATE_EXPIRED
 WRONG_DETAILS = frozenset(
     (resources.DECLINE_REASON_WRONG_EXPIRY, resources.DECLINE_REASON_WRONG_SECURITY_CODE)
 )
-REVIEW = "review:"
+REVIEW_PREFIX = "review:"
 """Starts the subject of a refund's review. Every other subject is a purchase's, in capitals."""
 
 
@@ -42,7 +46,7 @@ class Card(Struct, frozen=True, array_like=True):
     person: str = ""
     """Who issued it, if anyone was named."""
     delegates: frozenset[str] = frozenset()
-    """Who issued or revealed it, unless known to be the holder. Each must be allowed to spend."""
+    """Everyone but the holder who issued or revealed it, and so has seen its number."""
     wrong_in_a_row: int = 0
     """Wrong codes and expiry dates since an authorization with the right code, or an unfreezing."""
     wrong_in_all: int = 0
@@ -58,7 +62,7 @@ class Card(Struct, frozen=True, array_like=True):
         return self.issued
 
     def state_on(self, day: str) -> resources.CardState.ValueType:
-        has_expired = day[:7] > self.require_issued().expiry_month
+        has_expired = month_of(day) > self.require_issued().expiry_month
         return EXPIRED if has_expired and self.state != CANCELLED else self.state
 
     def earlier_tokens_on(self, day: str) -> Sequence[str]:
@@ -66,7 +70,7 @@ class Card(Struct, frozen=True, array_like=True):
         issued = self.require_issued()
         if not (issued.replaces_card_token and self.issue_time):
             return ()
-        if day_of(self.issue_time)[:7] != day[:7]:
+        if month_of(day_of(self.issue_time)) != month_of(day):
             return ()
         return list(issued.earlier_card_tokens) or [issued.replaces_card_token]
 
@@ -79,15 +83,17 @@ def evolve(card: Card, record: Record, fact: Message) -> Card:
             in_a_row, in_all = card.wrong_in_a_row + 1, card.wrong_in_all + 1
             return replace(card, wrong_in_a_row=in_a_row, wrong_in_all=in_all)
         case facts.AuthorizationAttempted(security_code_verified=True):
-            return replace(card, spending=_spend(card.spending, record, fact), wrong_in_a_row=0)
-        case _ if record.subject:
-            return replace(card, spending=_spend(card.spending, record, fact))
+            return replace(
+                card, spending=_spending_after(card.spending, record, fact), wrong_in_a_row=0
+            )
+        case _ if record.subject:  # Any other fact of a purchase.
+            return replace(card, spending=_spending_after(card.spending, record, fact))
         case facts.CardIssued():
             card = replace(card, issued=fact, issue_time=record.record_time, limits=fact.limits)
             return _with_delegate(replace(card, person=record.person), record, fact)
         case facts.CardRevealed():
             return _with_delegate(card, record, fact)
-        case facts.RefundAllowanceUsed():
+        case facts.RefundAllowanceUsed():  # The key is no card's: see `clearing.refund`.
             spending = card.spending.add(day_of(record.record_time), fact.amount_cents)
             return replace(card, spending=spending)
         case facts.CardLimitsSet():
@@ -107,14 +113,15 @@ def _with_delegate(card: Card, record: Record, fact: facts.CardIssued | facts.Ca
     return replace(card, delegates=card.delegates | {person_key(record.person)})
 
 
-def _spend(spending: Spending, record: Record, fact: Message) -> Spending:
+def _spending_after(spending: Spending, record: Record, fact: Message) -> Spending:
+    """What counts against the card's limits after this fact."""
     # An attempt counts before it is approved, or two at once could both fit under a limit.
     if isinstance(fact, facts.AuthorizationAttempted):
         return spending.add(day_of(record.record_time), fact.amount_cents)
     if isinstance(fact, facts.PurchaseCaptured):
         uncovered_cents = fact.amount_cents - sum(part.amount_cents for part in fact.used)
         spending = spending.add(day_of(record.record_time), uncovered_cents)
-    for part in getattr(fact, "released", ()):
+    for part in released_by(fact):
         spending = spending.add(part.accounting_date, -part.amount_cents)
     return spending
 
@@ -122,10 +129,13 @@ def _spend(spending: Spending, record: Record, fact: Message) -> Spending:
 CardUnitOfWork = UnitOfWork[Card]
 CardCommand = Command[Card]
 CARD_MODEL = Model(
-    CARDS,
-    Card,
-    lambda token: Card(token, resources.CardLimits()),
-    evolve,
+    catalog=CARDS,
+    state_type=Card,
+    initial=lambda token: Card(token, resources.CardLimits()),
+    evolve=evolve,
     snapshot_format=2,
-    summarizers={REVIEW: Summarizer(Review(), lambda *_: Review(decided=True)), "": PURCHASES},
+    summarizers={
+        REVIEW_PREFIX: Summarizer(Review(), lambda *_: Review(decided=True)),
+        "": PURCHASES,
+    },
 )

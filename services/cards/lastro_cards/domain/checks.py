@@ -1,4 +1,4 @@
-"""Whether a card is good as presented. Its security code and expiry cannot be found by trying."""
+"""Whether a card can be used as presented. Guessing its security code or expiry freezes it."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -19,7 +19,7 @@ from lastro_runtime.domain import Access
 
 MAX_WRONG_IN_A_ROW = 5
 MAX_WRONG_IN_ALL = 20
-"""Or someone could go on trying between the owner's own purchases."""
+"""Each good purchase resets the count in a row, so that count alone would not stop a guesser."""
 
 DeclineReason: TypeAlias = resources.DeclineReason.ValueType
 NO_REASON = resources.DECLINE_REASON_UNSPECIFIED
@@ -40,7 +40,7 @@ class PresentedDetails(NamedTuple):
 
 
 def check_card(card: Card, day: str, details: PresentedDetails) -> DeclineReason:
-    """Why the card cannot be used as presented."""
+    """Why the card cannot be used as presented, or `NO_REASON`."""
     if card.issued is None:
         return resources.DECLINE_REASON_UNKNOWN_CARD
     # The state comes first, or a frozen card would still tell a right guess from a wrong one.
@@ -54,7 +54,7 @@ def check_card(card: Card, day: str, details: PresentedDetails) -> DeclineReason
 
 
 def freeze_if_guessed(step: Step) -> None:
-    """After a fact that counts a wrong detail."""
+    """To be called after recording a wrong security code or expiry date."""
     card = step.card
     if card.wrong_in_a_row >= MAX_WRONG_IN_A_ROW or card.wrong_in_all >= MAX_WRONG_IN_ALL:
         step.unit.record(step.token, facts.CardFrozen(after_wrong_details=True))

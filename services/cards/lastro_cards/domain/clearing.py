@@ -7,12 +7,12 @@ from lastro_cards.domain.card import CardCommand
 from lastro_cards.domain.steps import PurchaseMessage, Step, step_command
 
 FIRST = "clear"
-"""Names the step of the first capture or refund under a trace number."""
+"""The step's name for the first capture or refund under a trace number."""
 SECOND = "clear again"
-"""Names the step of one of the other kind under the same trace number."""
+"""The step's name when a refund reuses a capture's trace number, or the other way round."""
 
 
-def capture(name: str, message: PurchaseMessage, *, final: bool) -> CardCommand:
+def capture(step_name: str, message: PurchaseMessage, *, final: bool) -> CardCommand:
     amount_cents = message.amount_cents
 
     def decide(step: Step) -> None:
@@ -23,9 +23,9 @@ def capture(name: str, message: PurchaseMessage, *, final: bool) -> CardCommand:
         for held in purchase.approved:
             used_cents = min(held.open_cents, uncovered_cents)
             uncovered_cents -= used_cents
-            fact.used.extend(held.part(used_cents))
+            fact.used.extend(held.hold_parts(used_cents))
             if final:
-                fact.released.extend(held.part(held.open_cents - used_cents))
+                fact.released.extend(held.hold_parts(held.open_cents - used_cents))
 
         if step.card.issued is None:
             fact.flag = resources.CLEARING_FLAG_UNKNOWN_CARD
@@ -38,15 +38,16 @@ def capture(name: str, message: PurchaseMessage, *, final: bool) -> CardCommand:
         step.record(fact, -amount_cents)
 
     content = "capture", amount_cents, final
-    return step_command(name, message.token, message.reference, decide, content)
+    return step_command(step_name, message.token, message.reference, decide, content)
 
 
 def refund(
-    name: str, message: PurchaseMessage, account_id: str, allowance_cents: int, review_id: str
+    step_name: str, message: PurchaseMessage, account_id: str, allowance_cents: int, review_id: str
 ) -> CardCommand:
-    """What no capture accounts for is kept unavailable, once past the account's monthly allowance.
+    """The part that no capture accounts for is held for review, once past a monthly allowance.
 
     The allowance is the account's, or splitting a refund among many cards would get round it.
+    It is counted under a key of its own, in the card's partition.
     """
     amount_cents = message.amount_cents
     allowance_key = derive_token("refund allowance", account_id, beside=message.token)
@@ -71,4 +72,6 @@ def refund(
             step.unit.record(allowance_key, used)
 
     content = "refund", amount_cents
-    return step_command(name, message.token, message.reference, decide, content, [allowance_key])
+    return step_command(
+        step_name, message.token, message.reference, decide, content, [allowance_key]
+    )

@@ -94,7 +94,10 @@ def reveal(token: str, account: accounts.Account) -> CardCommand:
 
 
 def _change(
-    token: str, account: accounts.Account | None, fact: Message, *allowed: int
+    token: str,
+    account: accounts.Account | None,
+    fact: Message,
+    *allowed: resources.CardState.ValueType,
 ) -> CardCommand:
     def decide(unit: CardUnitOfWork) -> None:
         if account:
@@ -121,7 +124,9 @@ def _is_holder(unit: CardUnitOfWork, account: accounts.Account) -> bool:
     return same_person(unit.context.person, account.holder.tax_id)
 
 
-def _require_state(unit: CardUnitOfWork, token: str, *allowed: int) -> None:
+def _require_state(
+    unit: CardUnitOfWork, token: str, *allowed: resources.CardState.ValueType
+) -> None:
     if (state := unit[token].state_on(day_of(unit.now))) not in allowed:
         name = resources.CardState.Name(state).removeprefix("CARD_STATE_").lower()
         raise WrongCardState(card_token=token, state=name)
@@ -141,12 +146,13 @@ def _issue(
         raise account_errors.AccountClosed(account_id=account.account_id)
     if account.state == accounts.ACCOUNT_STATE_BLOCKED:
         raise account_errors.AccountBlocked(account_id=account.account_id)
-    on_credit, today = account.kind == accounts.ACCOUNT_KIND_CREDIT, day_of(unit.now)
+    on_credit = account.kind == accounts.ACCOUNT_KIND_CREDIT
+    year, month, _ = day_of(unit.now).split("-")
     issued = facts.CardIssued(
         account_id=account.account_id,
         kind=resources.CARD_KIND_CREDIT if on_credit else resources.CARD_KIND_DEBIT,
         last_four=last_four,
-        expiry_month=f"{int(today[:4]) + VALID_YEARS}{today[4:7]}",
+        expiry_month=f"{int(year) + VALID_YEARS}-{month}",
         limits=limits,
         replaces_card_token=earlier_tokens[0] if earlier_tokens else "",
         earlier_card_tokens=earlier_tokens,

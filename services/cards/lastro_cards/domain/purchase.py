@@ -1,6 +1,13 @@
-"""What the facts under one retrieval reference number add up to. It has a bounded size."""
+"""A purchase: what the facts under one retrieval reference number add up to.
 
-from collections.abc import Iterable, Mapping
+The card network gives that number to all the messages of a purchase. A *reference* here names one
+of those messages. In a *stand-in*, the network answers an authorization itself because the bank
+did not, and then sends an advice that says what it answered.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from math import ceil
 from typing import TypeVar
 
 from google.protobuf.message import Message
@@ -15,7 +22,10 @@ from lastro_runtime.domain import Record, Summarizer
 
 MAX_OPEN_AUTHORIZATIONS = 1000
 _MAX_REMEMBERED = 1000
-"""Reversals and advices. An authorization that comes later than this many is held, and expires."""
+"""How many reversals and advices a purchase remembers, so that its size is bounded.
+
+An authorization that arrives after its reversal was forgotten is held, and then expires.
+"""
 
 Value = TypeVar("Value")
 
@@ -23,13 +33,15 @@ Value = TypeVar("Value")
 class Authorization(Struct, frozen=True, array_like=True):
     attempt: facts.AuthorizationAttempted
     day: str
+    """The day whose limit it counts against."""
     open_cents: int
-    """Held once it is approved. Until then, what may be."""
+    """What is still held or, before approval, what is being asked for."""
     used_cents: int = 0
+    """What captures have taken from it."""
     approved: bool = False
 
-    def part(self, amount_cents: int) -> list[facts.HoldPart]:
-        """As facts list them: nothing, for an amount of nothing."""
+    def hold_parts(self, amount_cents: int) -> list[facts.HoldPart]:
+        """That much of its hold, as facts list it: one part, or none if the amount is zero."""
         if amount_cents <= 0:
             return []
         reference = self.attempt.hold_reference
@@ -52,14 +64,15 @@ class Remainder(Struct, frozen=True, array_like=True):
             return self.cents
         if not attempt.transaction_amount:
             return attempt.amount_cents
-        return -(-self.transaction_amount * attempt.amount_cents // attempt.transaction_amount)
+        rate = Fraction(attempt.amount_cents, attempt.transaction_amount)
+        return ceil(self.transaction_amount * rate)
 
 
 class Purchase(Struct, frozen=True, array_like=True):
     authorizations: dict[str, Authorization] = {}
     """Those that hold money or may, oldest first, by rail reference."""
     remaining_cents: dict[str, int] = {}
-    """The least that reversals have left of each authorization, arrived or not."""
+    """By authorization, even one that has yet to arrive: the least that a reversal left of it."""
     remaining_foreign_amounts: dict[str, int] = {}
     """The same, from reversals that gave only the purchase's currency."""
     stand_ins: dict[str, str] = {}
@@ -68,8 +81,9 @@ class Purchase(Struct, frozen=True, array_like=True):
     captured_cents: int = 0
     refunded_cents: int = 0
     closed: bool = False
+    """Whether its last capture has come."""
     expired: bool = False
-    """Whether any of its holds did."""
+    """Whether any of its holds expired."""
 
     @property
     def approved(self) -> list[Authorization]:
@@ -84,6 +98,7 @@ class Purchase(Struct, frozen=True, array_like=True):
         return len(self.authorizations) >= MAX_OPEN_AUTHORIZATIONS
 
     def is_over_for(self, reference: str) -> bool:
+        """Whether the last capture, a full reversal or a stand-in overtook this authorization."""
         return (
             self.closed or self.remaining_cents.get(reference) == 0 or reference in self.stand_ins
         )
@@ -96,12 +111,26 @@ class Purchase(Struct, frozen=True, array_like=True):
     def allowed_cents(self, attempt: facts.AuthorizationAttempted) -> int:
         """What the reversals that came before its approval leave of an authorization."""
         cents = [attempt.amount_cents]
-        for name in _names_of(attempt):
+        for name in _references_of(attempt):
             if name in self.remaining_cents:
                 cents.append(self.remaining_cents[name])
             if name in self.remaining_foreign_amounts:
                 cents.append(Remainder(0, self.remaining_foreign_amounts[name]).cents_of(attempt))
         return min(cents)
+
+
+_RELEASING = (
+    facts.AuthorizationApproved,
+    facts.AuthorizationDeclined,
+    facts.AuthorizationReversed,
+    facts.AuthorizationExpired,
+    facts.PurchaseCaptured,
+)
+
+
+def released_by(fact: Message) -> Sequence[facts.HoldPart]:
+    """What a fact frees of the card's holds."""
+    return fact.released if isinstance(fact, _RELEASING) else ()
 
 
 def evolve(purchase: Purchase, record: Record, fact: Message) -> Purchase:
@@ -117,7 +146,7 @@ def evolve(purchase: Purchase, record: Record, fact: Message) -> Purchase:
             )
         case facts.AuthorizationDeclined() if fact.reason == DECLINE_REASON_DECLINED_BY_NETWORK:
             answered = {fact.rail_reference: fact.rail_reference}
-            purchase = replace(purchase, stand_ins=_remember(purchase.stand_ins, answered))
+            purchase = replace(purchase, stand_ins=_with_latest(purchase.stand_ins, answered))
         case facts.AuthorizationExpired():
             purchase = replace(purchase, expired=True)
         case facts.AuthorizationReversed():
@@ -126,12 +155,12 @@ def evolve(purchase: Purchase, record: Record, fact: Message) -> Purchase:
             return replace(purchase, refunded_cents=purchase.refunded_cents + fact.amount_cents)
         case facts.PurchaseCaptured():
             purchase = replace(
-                _without(purchase, fact.used, used=True),
+                _with_less_held(purchase, fact.used, used=True),
                 captured_cents=purchase.captured_cents + fact.amount_cents,
                 closed=purchase.closed or fact.final,
             )
-    if released := getattr(fact, "released", ()):
-        return _without(purchase, released, used=False)
+    if released := released_by(fact):
+        return _with_less_held(purchase, released, used=False)
     return purchase
 
 
@@ -142,15 +171,15 @@ def _with_attempt(
         fact.rail_reference: Authorization(fact, day_of(record.record_time), fact.amount_cents)
     }
     if fact.stands_in_for:
-        names = dict.fromkeys(_names_of(fact), fact.rail_reference)
-        purchase = replace(purchase, stand_ins=_remember(purchase.stand_ins, names))
+        names = dict.fromkeys(_references_of(fact), fact.rail_reference)
+        purchase = replace(purchase, stand_ins=_with_latest(purchase.stand_ins, names))
     return replace(purchase, authorizations=purchase.authorizations | attempted)
 
 
 def _with_reversal(purchase: Purchase, fact: facts.AuthorizationReversed) -> Purchase:
     def lowered(left: dict[str, int], amount: int) -> dict[str, int]:
         original = fact.original_rail_reference
-        return _remember(left, {original: min(amount, left.get(original, amount))})
+        return _with_latest(left, {original: min(amount, left.get(original, amount))})
 
     if amount := fact.remaining_transaction_amount:
         return replace(
@@ -161,7 +190,7 @@ def _with_reversal(purchase: Purchase, fact: facts.AuthorizationReversed) -> Pur
     )
 
 
-def _without(purchase: Purchase, parts: Iterable[facts.HoldPart], *, used: bool) -> Purchase:
+def _with_less_held(purchase: Purchase, parts: Iterable[facts.HoldPart], *, used: bool) -> Purchase:
     authorizations = dict(purchase.authorizations)
     for part in parts:
         _, reference = split_hold_reference(part.hold_reference)
@@ -176,15 +205,17 @@ def _without(purchase: Purchase, parts: Iterable[facts.HoldPart], *, used: bool)
     return replace(purchase, authorizations=authorizations)
 
 
-def _names_of(attempt: facts.AuthorizationAttempted) -> list[str]:
+def _references_of(attempt: facts.AuthorizationAttempted) -> list[str]:
     """A reversal of the network's own approval may name its advice, or the request it answered."""
     if attempt.stands_in_for:
         return [attempt.stands_in_for, attempt.rail_reference.removesuffix(STAND_IN_MARK)]
     return [attempt.rail_reference]
 
 
-def _remember(known: dict[str, Value], news: Mapping[str, Value]) -> dict[str, Value]:
-    return dict(list({**known, **news}.items())[-_MAX_REMEMBERED:])
+def _with_latest(known: dict[str, Value], added: Mapping[str, Value]) -> dict[str, Value]:
+    """Past `_MAX_REMEMBERED`, the oldest entries are dropped."""
+    entries = list({**known, **added}.items())
+    return dict(entries[-_MAX_REMEMBERED:])
 
 
 PURCHASES = Summarizer(Purchase(), evolve)

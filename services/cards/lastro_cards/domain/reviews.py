@@ -3,13 +3,13 @@
 from lastro.cards.errors import RefundAlreadyReviewed
 from lastro.cards.v1 import facts_pb2 as facts
 from lastro.cards.v1 import resources_pb2 as resources
-from lastro_cards.domain.card import REVIEW, CardCommand, CardUnitOfWork, Review
+from lastro_cards.domain.card import REVIEW_PREFIX, CardCommand, CardUnitOfWork, Review
 
 
 def review(
     refund: resources.RefundReview, decision: resources.RefundDecision.ValueType, reason: str
 ) -> CardCommand:
-    token, subject = refund.card_token, REVIEW + refund.review_id
+    token, subject = refund.card_token, REVIEW_PREFIX + refund.review_id
 
     def decide(unit: CardUnitOfWork) -> None:
         if unit.summary(token, subject, Review).decided:
@@ -24,4 +24,4 @@ def review(
         )
         unit.record(token, reviewed, subject=subject)
 
-    return CardCommand([token], decide, [(token, subject)])
+    return CardCommand([token], decide, substreams=[(token, subject)])

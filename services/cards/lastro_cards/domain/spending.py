@@ -11,7 +11,13 @@ from lastro.brasilia import accounting_date
 
 @lru_cache(maxsize=256)  # A whole batch shares one time.
 def day_of(moment: datetime) -> str:
+    """YYYY-MM-DD."""
     return accounting_date(moment).isoformat()
+
+
+def month_of(day: str) -> str:
+    """YYYY-MM, from YYYY-MM-DD."""
+    return day[:7]
 
 
 class Spending(Struct, frozen=True, array_like=True):
@@ -22,18 +28,21 @@ class Spending(Struct, frozen=True, array_like=True):
     month_cents: int = 0
 
     def on(self, day: str) -> "Spending":
+        """As it stands on that day: a new day, and a new month, start from zero."""
         if day <= self.day:
             return self
-        return Spending(day, 0, self.month_cents if day[:7] == self.day[:7] else 0)
+        return Spending(day, 0, self.month_cents if month_of(day) == month_of(self.day) else 0)
 
     def add(self, day: str, cents: int) -> "Spending":
-        """What is given back for a day that has passed frees nothing of today's limit."""
-        now = self.on(day)
-        day_cents = now.day_cents + (cents if day == now.day else 0)
-        month_cents = now.month_cents + (cents if day[:7] == now.day[:7] else 0)
-        return Spending(now.day, day_cents, month_cents)
+        """Negative `cents` give back. Giving back to an earlier day frees nothing of today's."""
+        latest = self.on(day)
+        day_cents = latest.day_cents + (cents if day == latest.day else 0)
+        month_cents = latest.month_cents + (cents if month_of(day) == month_of(latest.day) else 0)
+        return Spending(latest.day, day_cents, month_cents)
 
 
 def total_on(day: str, spendings: Iterable[Spending]) -> Spending:
     spent = [each.on(day) for each in spendings]
-    return Spending(day, sum(s.day_cents for s in spent), sum(s.month_cents for s in spent))
+    return Spending(
+        day, sum(each.day_cents for each in spent), sum(each.month_cents for each in spent)
+    )

@@ -29,6 +29,7 @@ class PurchaseMessage(NamedTuple):
 
     token: str
     reference: str
+    """The purchase's retrieval reference number, `-`, and the message's trace number."""
     amount_cents: int
     merchant: Merchant
     transaction_amount: int
@@ -36,10 +37,13 @@ class PurchaseMessage(NamedTuple):
 
 
 class Step(NamedTuple):
+    """What a decision about one purchase reads, and how it records."""
+
     unit: CardUnitOfWork
     token: str
     reference: str
     subject: str
+    """The purchase's retrieval reference number, which names its substream."""
 
     @property
     def card(self) -> Card:
@@ -71,16 +75,17 @@ def step_command(
     content: tuple[object, ...] = (),
     other_keys: Sequence[str] = (),
 ) -> CardCommand:
-    """It takes effect once per message, however often and wherever that is delivered.
+    """A command that takes effect once for this `name` and `reference`, on whichever replica.
 
-    `content` tells a repeat from another message.
+    A repeat gets the first outcome again. If its `content` differs, it gets `RequestIdReused`.
+    Names and contents are stored, in each fact's cause and digest, so they must never change.
     """
     subject = purchase_of(reference)
     return CardCommand(
-        [token, *other_keys],
-        lambda unit: decide(Step(unit, token, reference, subject)),
-        [(token, subject)],
-        step_cause(name, reference),
-        sha256(" ".join(map(str, content)).encode()).digest()[:8],
-        NETWORK,
+        keys=[token, *other_keys],
+        decide=lambda unit: decide(Step(unit, token, reference, subject)),
+        substreams=[(token, subject)],
+        cause=step_cause(name, reference),
+        digest=sha256(" ".join(map(str, content)).encode()).digest()[:8],
+        context=NETWORK,
     )

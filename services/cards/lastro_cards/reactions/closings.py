@@ -37,7 +37,7 @@ class Closings:
                 after = cards[-1]
 
     async def _cancel_if_closed(self, record: Record, fact: CardIssued) -> CardCommand | None:
-        """For a card that was issued while its account was closing, and so was not in that list."""
+        """For a card issued while its account was closing, which `_cancel_cards` missed."""
         async with self._lookups:
             account = (await self._accounts.get_account(account_id=fact.account_id)).account
         is_closed = account.state == ACCOUNT_STATE_CLOSED

@@ -1,4 +1,7 @@
-"""Only cards can end its holds, so it takes back each one whose attempt a restore has lost."""
+"""Adopts the holds whose attempts a restore has lost from cards' log.
+
+Only cards may end its own holds, so one that it did not know of would last for ever.
+"""
 
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -18,7 +21,6 @@ from lastro_runtime.eventstore.store import EventStore
 
 def reactions(store: EventStore[Card], validity: timedelta) -> Reactions[Card]:
     async def adopt_hold(record: Record, hold: HoldPlaced) -> None:
-        """Under the attempt's own cause, so that it does nothing if the attempt was kept."""
         token, reference = split_hold_reference(hold.reference)
         message = PurchaseMessage(
             token, reference, hold.held_cents, Merchant(name=hold.memo.description), 0

@@ -1,1 +1,1 @@
-"""The tables that say where to look in the log."""
+"""The tables that index the log, and the queries that use them."""

@@ -1,12 +1,13 @@
 """Finds cards and purchases in the tables, and reads them from the log."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from google.protobuf.message import Message
 
-from lastro_cards.domain.card import Card, CardCommand, CardUnitOfWork
+from lastro_cards.domain.card import Card
 from lastro_runtime.domain import EPOCH, Record
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.cache import decode_own
@@ -15,11 +16,16 @@ from lastro_runtime.rpc.paging import Text
 
 
 class SortKey(NamedTuple):
-    """Of a card or a purchase, in its list."""
+    """Where a card or a purchase stands in its list. A page token holds one."""
 
     time: datetime
     token: Text
     reference: Text = ""
+
+
+class OverdueHold(NamedTuple):
+    reference: str
+    approved: bool
 
 
 FIRST_SORT_KEY = SortKey(EPOCH, "")
@@ -36,41 +42,52 @@ class Queries:
                WHERE account_id = $1 AND (issue_time, card_token) > ($2, $3)
                ORDER BY issue_time, card_token LIMIT $4""",
             account_id,
-            *after[:2],
+            after.time,
+            after.token,
             limit,
         )
-        return [SortKey(*row) for row in rows]
+        return [SortKey(row["issue_time"], row["card_token"]) for row in rows]
 
     async def read_cards(self, tokens: Sequence[str]) -> list[tuple[Card, int]]:
-        """With their versions."""
-        cards: list[tuple[Card, int]] = []
-
-        def read(unit: CardUnitOfWork) -> None:
-            cards[:] = [(unit[token], unit.version(token)) for token in tokens]
-
-        if tokens:
-            await self._store.submit(CardCommand(tokens, read))
-        return cards
+        """With their versions. Concurrent reads share their queries."""
+        return await asyncio.gather(*map(self._store.read_state, tokens))
 
     async def find_purchases(
-        self, before: SortKey, limit: int, account_ids: Sequence[str] | None, **equal: str | bool
+        self,
+        before: SortKey,
+        limit: int,
+        account_ids: Sequence[str] | None,
+        *,
+        card_token: str,
+        reference: str,
+        flagged: bool,
     ) -> list[SortKey]:
-        """Of these accounts, or of all. Each keyword that has a value filters on its column."""
-        filters: dict[str, object] = {f"{name} = ${{}}": v for name, v in equal.items() if v}
-        if account_ids is not None and len(account_ids) == 1:  # Only this walks its index in order.
-            filters["account_id = ${}"] = account_ids[0]
+        """Of these accounts, or of all if None. An empty filter matches everything."""
+        arguments: list[object] = [before.time, before.token, before.reference, limit]
+        conditions = ["(create_time, card_token, reference) < ($1, $2, $3)"]
+
+        def parameter(value: object) -> str:
+            arguments.append(value)
+            return f"${len(arguments)}"
+
+        if card_token:
+            conditions.append(f"card_token = {parameter(card_token)}")
+        if reference:
+            conditions.append(f"reference = {parameter(reference)}")
+        if flagged:
+            conditions.append("flagged")
+        if account_ids is not None and len(account_ids) == 1:
+            # Unlike `any`, this lets PostgreSQL walk the account's index in order.
+            conditions.append(f"account_id = {parameter(account_ids[0])}")
         elif account_ids is not None:
-            filters["account_id = any(${})"] = account_ids
-        tests = "".join(f" AND {test.format(n)}" for n, test in enumerate(filters, start=5))
+            conditions.append(f"account_id = any({parameter(account_ids)})")
         rows = await self._store.database.fetch(
             f"""SELECT create_time, card_token, reference FROM purchases
-                WHERE (create_time, card_token, reference) < ($1, $2, $3) {tests}
+                WHERE {" AND ".join(conditions)}
                 ORDER BY create_time DESC, card_token DESC, reference DESC LIMIT $4""",
-            *before,
-            limit,
-            *filters.values(),
+            *arguments,
         )
-        return [SortKey(*row) for row in rows]
+        return [SortKey(row["create_time"], row["card_token"], row["reference"]) for row in rows]
 
     async def read_purchases(
         self, names: Sequence[tuple[str, str]]
@@ -79,14 +96,20 @@ class Queries:
         async with self._store.database.connection() as db:
             substreams = await log.read_substreams(db, names)
         catalog = self._store.catalog
-        return [[(r, decode_own(catalog, r)) for r in substreams[name]] for name in names]
+        return [
+            [(record, decode_own(catalog, record)) for record in substreams[name]] for name in names
+        ]
 
-    async def find_overdue_holds(self, now: datetime, limit: int) -> list[tuple[str, bool]]:
-        """Their references, and whether each was approved."""
+    async def find_overdue_holds(
+        self, partitions: Collection[int], now: datetime, limit: int
+    ) -> list[OverdueHold]:
+        # A hold's reference starts with its card's token, whose last character is its partition.
         rows = await self._store.database.fetch(
-            """SELECT reference, approved FROM open_holds WHERE due_time <= $1
-               ORDER BY due_time LIMIT $2""",
+            """SELECT reference, approved FROM open_holds
+               WHERE due_time <= $1 AND right(split_part(reference, '/', 1), 1) = any($2)
+               ORDER BY due_time LIMIT $3""",
             now,
+            [f"{partition:x}" for partition in partitions],
             limit,
         )
-        return [(reference, approved) for reference, approved in rows]
+        return [OverdueHold(row["reference"], row["approved"]) for row in rows]

@@ -1,18 +1,21 @@
-"""Card numbers are in no log, so audit has none to give back."""
+"""Repairs after a restore. Audit can give back a lost card's facts, but not its number."""
 
+from lastro.cards.catalog import CARDS
+from lastro.cards.v1.facts_pb2 import CardIssued
 from lastro_cards.domain import lifecycle
 from lastro_runtime.recovery import refill
 from lastro_runtime.recovery.repairs import Refilled, Repairs
 
 _MAX_NAMED = 20
+_ISSUED = CARDS.select(CardIssued)
 
 
 class CardsRepairs(Repairs):
     async def mend(self, refilled: Refilled) -> list[str]:
-        """A card that the network can no longer find must not look as if it worked."""
+        """Cancels each card that came back without its number, since it can never work."""
         lost = []
         async for page in refilled.records():
-            issued = {record.key for record in page if record.type == "CardIssued"}
+            issued = {record.key for record in page if _ISSUED.includes(record)}
             query = "SELECT card_token FROM vault WHERE card_token = any($1)"
             kept = await refilled.writer.database.fetch(query, issued)
             tokens = sorted(issued - {row["card_token"] for row in kept})

@@ -17,8 +17,13 @@ _COLUMNS = """review_id, card_token, account_id, rail_reference, amount_cents, m
 async def index_reviews(db: Connection, written: Sequence[Written[Card]]) -> None:
     if opened := [
         (
-            *(fact.review_id, record.key, fact.account_id, fact.rail_reference),
-            *(fact.unavailable_cents, fact.merchant.name, record.record_time),
+            fact.review_id,
+            record.key,
+            fact.account_id,
+            fact.rail_reference,
+            fact.unavailable_cents,
+            fact.merchant.name,
+            record.record_time,
         )
         for record, fact, _ in written
         if isinstance(fact, facts.PurchaseRefunded) and fact.review_id

@@ -1,10 +1,10 @@
-"""Cards gives up on what has waited too long."""
+"""Ends the holds that have waited too long."""
 
 from lastro.cards.references import split_hold_reference
 from lastro.cards.v1.resources_pb2 import DECLINE_REASON_TIMEOUT
 from lastro_cards.domain import authorizations
 from lastro_cards.domain.card import Card, CardCommand
-from lastro_cards.store.queries import Queries
+from lastro_cards.store.queries import OverdueHold, Queries
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext
 from lastro_runtime.eventstore.store import EventStore
@@ -13,17 +13,20 @@ SWEEP_SECONDS = 0.5
 _SWEEP_SIZE = 1000
 
 
-async def end_overdue_holds(store: EventStore[Card], clock: Clock) -> None:
+async def end_overdue_holds(
+    store: EventStore[Card], clock: Clock, partitions: frozenset[int]
+) -> None:
     """Declines attempts that a crash left undecided, and expires holds that went unused."""
-    while overdue := await Queries(store).find_overdue_holds(clock.now(), _SWEEP_SIZE):
-        for outcome in await store.submit_all([_end_hold(*hold) for hold in overdue]):
+    queries = Queries(store)
+    while overdue := await queries.find_overdue_holds(partitions, clock.now(), _SWEEP_SIZE):
+        for outcome in await store.submit_all([_end_hold(hold) for hold in overdue]):
             if isinstance(outcome, Exception):
                 raise outcome
 
 
-def _end_hold(hold_reference: str, approved: bool) -> CardCommand:
-    token, reference = split_hold_reference(hold_reference)
-    if approved:
+def _end_hold(hold: OverdueHold) -> CardCommand:
+    token, reference = split_hold_reference(hold.reference)
+    if hold.approved:
         command = authorizations.expire(token, reference)
     else:
         command = authorizations.decline(token, reference, DECLINE_REASON_TIMEOUT)
