@@ -34,3 +34,11 @@ async def test_the_readme_s_client_and_grpcurl_call_work(stack):
     answer = await run(stack, "sh", "-ec", example("README.md", "grpcurl"), path=grpcurl)
 
     assert printed.strip() == json.loads(answer)["postedCents"] == "38000"
+
+
+async def test_the_readme_s_first_commands_settle_a_pix(stack):
+    _activate, _up, *commands = example("README.md", "lastro pix send").splitlines()
+
+    printed = await run(stack, "sh", "-ec", "\n".join(commands))
+
+    assert "SETTLED" in printed and "120,00" in printed
