@@ -23,6 +23,7 @@ _UNKNOWN_PT = "O pagamento foi recusado (código {})."
 _UNKNOWN_EN = "The payment was declined (code {})."
 
 _Row = tuple[pb.ReasonClass.ValueType, bool, str, str]
+"""Whose problem it is, whether to try again, and the message in Portuguese and in English."""
 
 # fmt: off
 SPI_REASONS: dict[str, _Row] = {

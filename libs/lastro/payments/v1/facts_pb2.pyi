@@ -119,7 +119,7 @@ class PaymentTransitioned(_message.Message):
     previous_state: _resources_pb2.PaymentState.ValueType
     """Unspecified for the first."""
     state: _resources_pb2.PaymentState.ValueType
-    """The new state. SETTLED is entered once at most, and is when the money moved."""
+    """The new state. SETTLED is entered at most once, when the money moves."""
     event: _resources_pb2.PaymentEvent.ValueType
     """What moved it."""
     rail: _resources_pb2.Rail.ValueType
@@ -143,7 +143,7 @@ class PaymentTransitioned(_message.Message):
     Going out: this return spends the block of its original, and has no hold of its own.
     """
     by_bank: _builtins.bool
-    """This return is the bank's own act. Its person is an operator, and a whole block does not stop it."""
+    """This return is the bank's own act. Its person is an operator, and a blocked account may make it."""
     suspense_reference: _builtins.str
     """Set if this return is paid from suspense, and has no hold: the reference under which the money
     lies there, which is the original's EndToEndId.
@@ -168,7 +168,7 @@ class PaymentTransitioned(_message.Message):
 
     @_builtins.property
     def doubt(self) -> Global___Doubt:
-        """Only on INDETERMINATE: what the reconciler needs."""
+        """Set when the payment falls into doubt. The reconciler then works on it until it has an outcome."""
 
     def __init__(
         self,
@@ -601,7 +601,9 @@ Global___BoletoClaimed: _TypeAlias = BoletoClaimed  # noqa: Y015
 
 @_typing.final
 class BoletoFreed(_message.Message):
-    """Internal. That payment failed or was sent back, so the boleto may be paid again."""
+    """Internal, and only in older logs. That payment failed or was sent back, so the boleto may be paid
+    again. A claim now lapses with its payment.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

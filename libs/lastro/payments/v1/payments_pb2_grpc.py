@@ -215,8 +215,8 @@ class PaymentsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetPayment(self, request, context):
-        """Reads a payment with its timeline. Between our own customers, an EndToEndId names the way out,
-        or the way in for a customer who may read only that.
+        """Reads a payment with its timeline. A Pix between two of our customers is two payments with one
+        EndToEndId. That id names the outgoing one, unless the customer may read only the incoming one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -89,7 +89,7 @@ class ChannelStatus(_message.Message):
     """Orders and answers that wait to be sent."""
     @_builtins.property
     def echo_time(self) -> _timestamp_pb2.Timestamp:
-        """When an echo last came back."""
+        """When the SPI last answered an echo, the message that tests a channel."""
 
     @_builtins.property
     def echo_round_trip(self) -> _duration_pb2.Duration:

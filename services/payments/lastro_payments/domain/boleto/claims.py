@@ -1,7 +1,8 @@
-"""One payment at a time has a boleto. Its claim lapses when it fails or is sent back.
+"""A payment claims its boleto, so that no other can pay it until that one fails or is sent back.
 
-A card bill has one line for good, so it is paid many times, and only a double tap is refused. Its
-claim is on the barcode and the amount together, and also lapses soon after its payment settles.
+A credit card's bill keeps one barcode, so it is paid many times, and only an accidental repeat is
+refused. Its claim is on the barcode and the amount together, and also lapses soon after its
+payment settles.
 
 A claim is a fact in the payer's partition. Its key differs between payers only in the last
 character, which is the partition. The rest of the key is the claim's name, which all payers share.
@@ -17,7 +18,7 @@ from lastro.payments import states
 from lastro.payments.errors import BoletoAlreadyPaid
 from lastro.payments.v1.resources_pb2 import OUTCOME_FAILED, OUTCOME_PENDING
 
-_DOUBLE_TAP_MINUTES = 10
+_REPEAT_MINUTES = 10
 
 
 class Claimant(NamedTuple):
@@ -49,15 +50,15 @@ class WantedClaim(NamedTuple):
 
     @property
     def rival_names(self) -> set[str]:
-        """The claims that can stand in its way. A log may have a card bill's on the barcode."""
+        """The claims that can stand in its way. Older logs claim a card bill by its barcode."""
         return {name_of(self.key), name_of(self._barcode_key)}
 
     def require_free(self, claimants: Sequence[Claimant], now: datetime) -> None:
         if self.is_card_bill:
-            if any(self._is_double_tap(claimant, now) for claimant in claimants):
+            if any(self._is_repeat_of(claimant, now) for claimant in claimants):
                 raise BoletoAlreadyPaid(
                     f"{format_reais(self.amount_cents)} of this bill is being paid, or just was; "
-                    f"the same amount can be paid again {_DOUBLE_TAP_MINUTES} minutes after it "
+                    f"the same amount can be paid again {_REPEAT_MINUTES} minutes after it "
                     "settles"
                 )
         elif not all(_was_undone(claimant) for claimant in claimants):
@@ -67,11 +68,11 @@ class WantedClaim(NamedTuple):
     def _barcode_key(self) -> str:
         return derive_id("barcode", self.barcode, beside=self.account_id)
 
-    def _is_double_tap(self, earlier: Claimant, now: datetime) -> bool:
+    def _is_repeat_of(self, earlier: Claimant, now: datetime) -> bool:
         if earlier.amount_cents != self.amount_cents:
             return False
         if earlier.state == states.SETTLED:
-            return now < earlier.state_time + timedelta(minutes=_DOUBLE_TAP_MINUTES)
+            return now < earlier.state_time + timedelta(minutes=_REPEAT_MINUTES)
         return states.outcome_of(earlier.state) == OUTCOME_PENDING
 
 
