@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from lastro.errors import UnknownFactType
+from lastro.facts.v1.recovery_facts_pb2 import LossAccepted, PostingLost
 from lastro.payments import states
 from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
@@ -16,6 +17,15 @@ from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import Record
 
 CONSUMER = "payments"
+SELECTION = PAYMENTS.select(
+    facts.PaymentTransitioned,
+    facts.VerdictContradicted,
+    facts.LiquidityMoved,
+    facts.RequestSent,
+    facts.QueryAnswered,
+    LossAccepted,
+    PostingLost,
+)
 
 _COUNTERPARTIES = {
     payments.RAIL_PIX: pb.COUNTERPARTY_PIX,
@@ -33,7 +43,7 @@ async def apply(db: Connection, records: Sequence[Record]) -> None:
     await losses.save(db, CONSUMER, records)
     changes = _Changes()
     for record in records:
-        match fact := PAYMENTS.decode(record.type, record.body):
+        match fact := SELECTION.read(record):
             case facts.PaymentTransitioned():
                 changes.transitioned(record, fact)
             case facts.VerdictContradicted():
