@@ -19,6 +19,7 @@ RULES = json.dumps(
         "breaking": {
             "use": ["FILE", "FIELD_WIRE_JSON_COMPATIBLE_CARDINALITY"],
             "except": ["FIELD_SAME_CARDINALITY"],
+            "ignore": ["lastro/accounts/v1/peers.proto"],  # Only the ledger itself may call it.
         },
     }
 )

@@ -77,6 +77,7 @@ async def test_one_replica_streams_the_facts_of_all_shards(even):
     async for response in even.accounts.stream_facts(types=["AccountOpened"]):
         if not (wanted := wanted - {fact.key for fact in response.facts}):
             break
+    assert not wanted, "the stream ended without these accounts"
 
 
 async def test_one_replica_shows_an_auditor_the_stored_facts_of_all_shards(halves, even):

@@ -8,7 +8,9 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.rpc import status_pb2 as _status_pb2
+from lastro.accounts.v1 import facts_pb2 as _facts_pb2_1
 from lastro.facts.v1 import facts_pb2 as _facts_pb2
+from lastro.facts.v1 import recovery_facts_pb2 as _recovery_facts_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -110,68 +112,288 @@ class ReadShardsResponse(_message.Message):
 Global___ReadShardsResponse: _TypeAlias = ReadShardsResponse  # noqa: Y015
 
 @_typing.final
-class RunErrandRequest(_message.Message):
-    """Request of RunErrand."""
+class ReadAccountRequest(_message.Message):
+    """Request of ReadAccount."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    ERRAND_FIELD_NUMBER: _builtins.int
-    ARGUMENT_FIELD_NUMBER: _builtins.int
-    errand: _builtins.str
-    """Which one."""
-    argument: _builtins.bytes
-    """In MessagePack."""
+    ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    account_id: _builtins.str
+    """The account."""
     def __init__(
         self,
         *,
-        errand: _builtins.str = ...,
-        argument: _builtins.bytes = ...,
+        account_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["argument", b"argument", "errand", b"errand"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RunErrandRequest: _TypeAlias = RunErrandRequest  # noqa: Y015
+Global___ReadAccountRequest: _TypeAlias = ReadAccountRequest  # noqa: Y015
 
 @_typing.final
-class RunErrandResponse(_message.Message):
-    """Response of RunErrand."""
+class ReadAccountResponse(_message.Message):
+    """Response of ReadAccount."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    ANSWER_FIELD_NUMBER: _builtins.int
-    answer: _builtins.bytes
-    """In MessagePack."""
+    STATE_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    state: _builtins.bytes
+    """Encoded as in a snapshot."""
+    version: _builtins.int
+    """How many facts it has."""
     def __init__(
         self,
         *,
-        answer: _builtins.bytes = ...,
+        state: _builtins.bytes = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RunErrandResponse: _TypeAlias = RunErrandResponse  # noqa: Y015
+Global___ReadAccountResponse: _TypeAlias = ReadAccountResponse  # noqa: Y015
 
 @_typing.final
-class BatchRunErrandsRequest(_message.Message):
-    """Request of BatchRunErrands."""
+class ReadFactRequest(_message.Message):
+    """Request of ReadFact."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FACT_ID_FIELD_NUMBER: _builtins.int
+    fact_id: _builtins.str
+    """Such as `accounts/3/17`."""
+    def __init__(
+        self,
+        *,
+        fact_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fact_id", b"fact_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadFactRequest: _TypeAlias = ReadFactRequest  # noqa: Y015
+
+@_typing.final
+class ReadFactResponse(_message.Message):
+    """Response of ReadFact."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORD_FIELD_NUMBER: _builtins.int
+    record: _builtins.bytes
+    """Encoded as in the relay's streams. Empty if there is no such fact."""
+    def __init__(
+        self,
+        *,
+        record: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadFactResponse: _TypeAlias = ReadFactResponse  # noqa: Y015
+
+@_typing.final
+class ReadSealedRequest(_message.Message):
+    """Request of ReadSealed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHARD_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    shard: _builtins.int
+    """The shard."""
+    first: _builtins.int
+    """The first position."""
+    last: _builtins.int
+    """The last position."""
+    def __init__(
+        self,
+        *,
+        shard: _builtins.int = ...,
+        first: _builtins.int = ...,
+        last: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "shard", b"shard"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadSealedRequest: _TypeAlias = ReadSealedRequest  # noqa: Y015
+
+@_typing.final
+class ReadSealedResponse(_message.Message):
+    """Response of ReadSealed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FACTS_FIELD_NUMBER: _builtins.int
+    HEAD_FIELD_NUMBER: _builtins.int
+    facts: _builtins.bytes
+    """As in `lastro.facts.v1.ReadSealedFactsResponse`."""
+    head: _builtins.int
+    """The shard's last position."""
+    def __init__(
+        self,
+        *,
+        facts: _builtins.bytes = ...,
+        head: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["facts", b"facts", "head", b"head"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadSealedResponse: _TypeAlias = ReadSealedResponse  # noqa: Y015
+
+@_typing.final
+class ReadLossesRequest(_message.Message):
+    """Request of ReadLosses."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHARD_FIELD_NUMBER: _builtins.int
+    shard: _builtins.int
+    """The shard."""
+    def __init__(
+        self,
+        *,
+        shard: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["shard", b"shard"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadLossesRequest: _TypeAlias = ReadLossesRequest  # noqa: Y015
+
+@_typing.final
+class ReadLossesResponse(_message.Message):
+    """Response of ReadLosses."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOSSES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def losses(self) -> _containers.RepeatedCompositeFieldContainer[_recovery_facts_pb2.LossAccepted]:
+        """Oldest first."""
+
+    def __init__(
+        self,
+        *,
+        losses: _abc.Iterable[_recovery_facts_pb2.LossAccepted] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["losses", b"losses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadLossesResponse: _TypeAlias = ReadLossesResponse  # noqa: Y015
+
+@_typing.final
+class DeliverTransferRequest(_message.Message):
+    """Request of DeliverTransfer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSTING_ID_FIELD_NUMBER: _builtins.int
+    ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    TO_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    AMOUNT_CENTS_FIELD_NUMBER: _builtins.int
+    MEMO_FIELD_NUMBER: _builtins.int
+    CALLER_FIELD_NUMBER: _builtins.int
+    PERSON_FIELD_NUMBER: _builtins.int
+    TRACE_FIELD_NUMBER: _builtins.int
+    posting_id: _builtins.str
+    """The posting that debited the source."""
+    account_id: _builtins.str
+    """The account debited."""
+    to_account_id: _builtins.str
+    """The account to credit."""
+    amount_cents: _builtins.int
+    """How much."""
+    caller: _builtins.str
+    """Who asked for the transfer."""
+    person: _builtins.str
+    """For whom."""
+    trace: _builtins.bytes
+    """In which trace."""
+    @_builtins.property
+    def memo(self) -> _facts_pb2_1.Memo:
+        """For the statement."""
+
+    def __init__(
+        self,
+        *,
+        posting_id: _builtins.str = ...,
+        account_id: _builtins.str = ...,
+        to_account_id: _builtins.str = ...,
+        amount_cents: _builtins.int = ...,
+        memo: _facts_pb2_1.Memo | None = ...,
+        caller: _builtins.str = ...,
+        person: _builtins.str = ...,
+        trace: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["memo", b"memo"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "amount_cents", b"amount_cents", "caller", b"caller", "memo", b"memo", "person", b"person", "posting_id", b"posting_id", "to_account_id", b"to_account_id", "trace", b"trace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeliverTransferRequest: _TypeAlias = DeliverTransferRequest  # noqa: Y015
+
+@_typing.final
+class DeliverTransferResponse(_message.Message):
+    """Response of DeliverTransfer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REFUSAL_REASON_FIELD_NUMBER: _builtins.int
+    refusal_reason: _builtins.str
+    """An error reason, such as `ACCOUNT_CLOSED`. Empty if the account was credited."""
+    def __init__(
+        self,
+        *,
+        refusal_reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["refusal_reason", b"refusal_reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeliverTransferResponse: _TypeAlias = DeliverTransferResponse  # noqa: Y015
+
+@_typing.final
+class BatchDeliverTransfersRequest(_message.Message):
+    """Request of BatchDeliverTransfers."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___RunErrandRequest]:
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___DeliverTransferRequest]:
         """Each succeeds or fails alone."""
 
     def __init__(
         self,
         *,
-        requests: _abc.Iterable[Global___RunErrandRequest] | None = ...,
+        requests: _abc.Iterable[Global___DeliverTransferRequest] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -179,11 +401,11 @@ class BatchRunErrandsRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___BatchRunErrandsRequest: _TypeAlias = BatchRunErrandsRequest  # noqa: Y015
+Global___BatchDeliverTransfersRequest: _TypeAlias = BatchDeliverTransfersRequest  # noqa: Y015
 
 @_typing.final
-class BatchRunErrandsResponse(_message.Message):
-    """Response of BatchRunErrands."""
+class BatchDeliverTransfersResponse(_message.Message):
+    """Response of BatchDeliverTransfers."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -196,7 +418,7 @@ class BatchRunErrandsResponse(_message.Message):
         RESPONSE_FIELD_NUMBER: _builtins.int
         ERROR_FIELD_NUMBER: _builtins.int
         @_builtins.property
-        def response(self) -> Global___RunErrandResponse:
+        def response(self) -> Global___DeliverTransferResponse:
             """Set if it succeeded."""
 
         @_builtins.property
@@ -206,7 +428,7 @@ class BatchRunErrandsResponse(_message.Message):
         def __init__(
             self,
             *,
-            response: Global___RunErrandResponse | None = ...,
+            response: Global___DeliverTransferResponse | None = ...,
             error: _status_pb2.Status | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "response", b"response"]  # noqa: Y015
@@ -217,13 +439,13 @@ class BatchRunErrandsResponse(_message.Message):
 
     RESULTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchRunErrandsResponse.Result]:
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchDeliverTransfersResponse.Result]:
         """In the order of the requests."""
 
     def __init__(
         self,
         *,
-        results: _abc.Iterable[Global___BatchRunErrandsResponse.Result] | None = ...,
+        results: _abc.Iterable[Global___BatchDeliverTransfersResponse.Result] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -231,4 +453,136 @@ class BatchRunErrandsResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___BatchRunErrandsResponse: _TypeAlias = BatchRunErrandsResponse  # noqa: Y015
+Global___BatchDeliverTransfersResponse: _TypeAlias = BatchDeliverTransfersResponse  # noqa: Y015
+
+@_typing.final
+class ClaimNumberRequest(_message.Message):
+    """Request of ClaimNumber."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    account_id: _builtins.str
+    """The account that wants it."""
+    branch: _builtins.str
+    """Four digits."""
+    number: _builtins.str
+    """With its check digit."""
+    validate_only: _builtins.bool
+    """Only say whether it could be reserved."""
+    def __init__(
+        self,
+        *,
+        account_id: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        number: _builtins.str = ...,
+        validate_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "branch", b"branch", "number", b"number", "validate_only", b"validate_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClaimNumberRequest: _TypeAlias = ClaimNumberRequest  # noqa: Y015
+
+@_typing.final
+class ClaimNumberResponse(_message.Message):
+    """Response of ClaimNumber."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLAIMED_FIELD_NUMBER: _builtins.int
+    claimed: _builtins.bool
+    """False if another account has it."""
+    def __init__(
+        self,
+        *,
+        claimed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claimed", b"claimed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClaimNumberResponse: _TypeAlias = ClaimNumberResponse  # noqa: Y015
+
+@_typing.final
+class BatchClaimNumbersRequest(_message.Message):
+    """Request of BatchClaimNumbers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClaimNumberRequest]:
+        """Each succeeds or fails alone."""
+
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___ClaimNumberRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchClaimNumbersRequest: _TypeAlias = BatchClaimNumbersRequest  # noqa: Y015
+
+@_typing.final
+class BatchClaimNumbersResponse(_message.Message):
+    """Response of BatchClaimNumbers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Result(_message.Message):
+        """How one request ended."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        RESPONSE_FIELD_NUMBER: _builtins.int
+        ERROR_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def response(self) -> Global___ClaimNumberResponse:
+            """Set if it succeeded."""
+
+        @_builtins.property
+        def error(self) -> _status_pb2.Status:
+            """Set if it failed."""
+
+        def __init__(
+            self,
+            *,
+            response: Global___ClaimNumberResponse | None = ...,
+            error: _status_pb2.Status | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "response", b"response"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "response", b"response"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchClaimNumbersResponse.Result]:
+        """In the order of the requests."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___BatchClaimNumbersResponse.Result] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchClaimNumbersResponse: _TypeAlias = BatchClaimNumbersResponse  # noqa: Y015

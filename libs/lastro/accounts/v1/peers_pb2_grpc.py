@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class PeersServiceStub:
-    """Internal: how replicas of the ledger that have different databases reach each other's shards.
+    """Internal: how a replica of the ledger reaches a shard that another one has.
     It may change in any release. It trusts its caller, so only the ledger itself may call it.
     A replica answers from its own databases and never passes a call on.
     """
@@ -47,20 +47,50 @@ class PeersServiceStub:
                 request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsRequest.SerializeToString,
                 response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsResponse.FromString,
                 _registered_method=True)
-        self.RunErrand = channel.unary_unary(
-                '/lastro.accounts.v1.PeersService/RunErrand',
-                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.RunErrandRequest.SerializeToString,
-                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.RunErrandResponse.FromString,
+        self.ReadAccount = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/ReadAccount',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadAccountRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadAccountResponse.FromString,
                 _registered_method=True)
-        self.BatchRunErrands = channel.unary_unary(
-                '/lastro.accounts.v1.PeersService/BatchRunErrands',
-                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchRunErrandsRequest.SerializeToString,
-                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchRunErrandsResponse.FromString,
+        self.ReadFact = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/ReadFact',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadFactRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadFactResponse.FromString,
+                _registered_method=True)
+        self.ReadSealed = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/ReadSealed',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadSealedRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadSealedResponse.FromString,
+                _registered_method=True)
+        self.ReadLosses = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/ReadLosses',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadLossesRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadLossesResponse.FromString,
+                _registered_method=True)
+        self.DeliverTransfer = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/DeliverTransfer',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.DeliverTransferRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.DeliverTransferResponse.FromString,
+                _registered_method=True)
+        self.BatchDeliverTransfers = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/BatchDeliverTransfers',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchDeliverTransfersRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchDeliverTransfersResponse.FromString,
+                _registered_method=True)
+        self.ClaimNumber = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/ClaimNumber',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ClaimNumberRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ClaimNumberResponse.FromString,
+                _registered_method=True)
+        self.BatchClaimNumbers = channel.unary_unary(
+                '/lastro.accounts.v1.PeersService/BatchClaimNumbers',
+                request_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchClaimNumbersRequest.SerializeToString,
+                response_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchClaimNumbersResponse.FromString,
                 _registered_method=True)
 
 
 class PeersServiceServicer:
-    """Internal: how replicas of the ledger that have different databases reach each other's shards.
+    """Internal: how a replica of the ledger reaches a shard that another one has.
     It may change in any release. It trusts its caller, so only the ledger itself may call it.
     A replica answers from its own databases and never passes a call on.
     """
@@ -79,15 +109,57 @@ class PeersServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def RunErrand(self, request, context):
-        """Does the part of another replica's work that falls in one of this replica's shards.
+    def ReadAccount(self, request, context):
+        """Reads an account's state from the event store.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def BatchRunErrands(self, request, context):
-        """RunErrand, for many requests.
+    def ReadFact(self, request, context):
+        """Reads one fact.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadSealed(self, request, context):
+        """Reads facts in the form that audit verifies.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadLosses(self, request, context):
+        """Lists the losses that a shard has declared.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeliverTransfer(self, request, context):
+        """Offers a transfer in transit to its destination. A repeat gets the first answer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchDeliverTransfers(self, request, context):
+        """DeliverTransfer, for many requests.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClaimNumber(self, request, context):
+        """Reserves a branch and number for an account. A repeat gets the first answer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchClaimNumbers(self, request, context):
+        """ClaimNumber, for many requests.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -106,15 +178,45 @@ def add_PeersServiceServicer_to_server(servicer, server):
                     request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsRequest.FromString,
                     response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadShardsResponse.SerializeToString,
             ),
-            'RunErrand': grpc.unary_unary_rpc_method_handler(
-                    servicer.RunErrand,
-                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.RunErrandRequest.FromString,
-                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.RunErrandResponse.SerializeToString,
+            'ReadAccount': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadAccount,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadAccountRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadAccountResponse.SerializeToString,
             ),
-            'BatchRunErrands': grpc.unary_unary_rpc_method_handler(
-                    servicer.BatchRunErrands,
-                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchRunErrandsRequest.FromString,
-                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchRunErrandsResponse.SerializeToString,
+            'ReadFact': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadFact,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadFactRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadFactResponse.SerializeToString,
+            ),
+            'ReadSealed': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadSealed,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadSealedRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadSealedResponse.SerializeToString,
+            ),
+            'ReadLosses': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadLosses,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadLossesRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadLossesResponse.SerializeToString,
+            ),
+            'DeliverTransfer': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeliverTransfer,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.DeliverTransferRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.DeliverTransferResponse.SerializeToString,
+            ),
+            'BatchDeliverTransfers': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchDeliverTransfers,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchDeliverTransfersRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchDeliverTransfersResponse.SerializeToString,
+            ),
+            'ClaimNumber': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClaimNumber,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ClaimNumberRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.ClaimNumberResponse.SerializeToString,
+            ),
+            'BatchClaimNumbers': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchClaimNumbers,
+                    request_deserializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchClaimNumbersRequest.FromString,
+                    response_serializer=lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchClaimNumbersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -125,7 +227,7 @@ def add_PeersServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PeersService:
-    """Internal: how replicas of the ledger that have different databases reach each other's shards.
+    """Internal: how a replica of the ledger reaches a shard that another one has.
     It may change in any release. It trusts its caller, so only the ledger itself may call it.
     A replica answers from its own databases and never passes a call on.
     """
@@ -185,7 +287,7 @@ class PeersService:
             _registered_method=True)
 
     @staticmethod
-    def RunErrand(request,
+    def ReadAccount(request,
             target,
             options=(),
             channel_credentials=None,
@@ -198,9 +300,9 @@ class PeersService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/lastro.accounts.v1.PeersService/RunErrand',
-            lastro_dot_accounts_dot_v1_dot_peers__pb2.RunErrandRequest.SerializeToString,
-            lastro_dot_accounts_dot_v1_dot_peers__pb2.RunErrandResponse.FromString,
+            '/lastro.accounts.v1.PeersService/ReadAccount',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadAccountRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadAccountResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -212,7 +314,7 @@ class PeersService:
             _registered_method=True)
 
     @staticmethod
-    def BatchRunErrands(request,
+    def ReadFact(request,
             target,
             options=(),
             channel_credentials=None,
@@ -225,9 +327,171 @@ class PeersService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/lastro.accounts.v1.PeersService/BatchRunErrands',
-            lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchRunErrandsRequest.SerializeToString,
-            lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchRunErrandsResponse.FromString,
+            '/lastro.accounts.v1.PeersService/ReadFact',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadFactRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadFactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadSealed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lastro.accounts.v1.PeersService/ReadSealed',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadSealedRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadSealedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadLosses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lastro.accounts.v1.PeersService/ReadLosses',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadLossesRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ReadLossesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeliverTransfer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lastro.accounts.v1.PeersService/DeliverTransfer',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.DeliverTransferRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.DeliverTransferResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchDeliverTransfers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lastro.accounts.v1.PeersService/BatchDeliverTransfers',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchDeliverTransfersRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchDeliverTransfersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClaimNumber(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lastro.accounts.v1.PeersService/ClaimNumber',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ClaimNumberRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.ClaimNumberResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchClaimNumbers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lastro.accounts.v1.PeersService/BatchClaimNumbers',
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchClaimNumbersRequest.SerializeToString,
+            lastro_dot_accounts_dot_v1_dot_peers__pb2.BatchClaimNumbersResponse.FromString,
             options,
             channel_credentials,
             insecure,

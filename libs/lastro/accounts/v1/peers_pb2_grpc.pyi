@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class PeersServiceStub:
-    """Internal: how replicas of the ledger that have different databases reach each other's shards.
+    """Internal: how a replica of the ledger reaches a shard that another one has.
     It may change in any release. It trusts its caller, so only the ledger itself may call it.
     A replica answers from its own databases and never passes a call on.
     """
@@ -40,14 +40,26 @@ class PeersServiceStub:
     """Says which shards this replica can reach."""
     ReadShards: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ReadShardsRequest, _peers_pb2.ReadShardsResponse]
     """Reads the log of those shards."""
-    RunErrand: _grpc.UnaryUnaryMultiCallable[_peers_pb2.RunErrandRequest, _peers_pb2.RunErrandResponse]
-    """Does the part of another replica's work that falls in one of this replica's shards."""
-    BatchRunErrands: _grpc.UnaryUnaryMultiCallable[_peers_pb2.BatchRunErrandsRequest, _peers_pb2.BatchRunErrandsResponse]
-    """RunErrand, for many requests."""
+    ReadAccount: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ReadAccountRequest, _peers_pb2.ReadAccountResponse]
+    """Reads an account's state from the event store."""
+    ReadFact: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ReadFactRequest, _peers_pb2.ReadFactResponse]
+    """Reads one fact."""
+    ReadSealed: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ReadSealedRequest, _peers_pb2.ReadSealedResponse]
+    """Reads facts in the form that audit verifies."""
+    ReadLosses: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ReadLossesRequest, _peers_pb2.ReadLossesResponse]
+    """Lists the losses that a shard has declared."""
+    DeliverTransfer: _grpc.UnaryUnaryMultiCallable[_peers_pb2.DeliverTransferRequest, _peers_pb2.DeliverTransferResponse]
+    """Offers a transfer in transit to its destination. A repeat gets the first answer."""
+    BatchDeliverTransfers: _grpc.UnaryUnaryMultiCallable[_peers_pb2.BatchDeliverTransfersRequest, _peers_pb2.BatchDeliverTransfersResponse]
+    """DeliverTransfer, for many requests."""
+    ClaimNumber: _grpc.UnaryUnaryMultiCallable[_peers_pb2.ClaimNumberRequest, _peers_pb2.ClaimNumberResponse]
+    """Reserves a branch and number for an account. A repeat gets the first answer."""
+    BatchClaimNumbers: _grpc.UnaryUnaryMultiCallable[_peers_pb2.BatchClaimNumbersRequest, _peers_pb2.BatchClaimNumbersResponse]
+    """ClaimNumber, for many requests."""
 
 @_typing.type_check_only
 class PeersServiceAsyncStub(PeersServiceStub):
-    """Internal: how replicas of the ledger that have different databases reach each other's shards.
+    """Internal: how a replica of the ledger reaches a shard that another one has.
     It may change in any release. It trusts its caller, so only the ledger itself may call it.
     A replica answers from its own databases and never passes a call on.
     """
@@ -57,13 +69,25 @@ class PeersServiceAsyncStub(PeersServiceStub):
     """Says which shards this replica can reach."""
     ReadShards: _aio.UnaryUnaryMultiCallable[_peers_pb2.ReadShardsRequest, _peers_pb2.ReadShardsResponse]  # type: ignore[assignment]
     """Reads the log of those shards."""
-    RunErrand: _aio.UnaryUnaryMultiCallable[_peers_pb2.RunErrandRequest, _peers_pb2.RunErrandResponse]  # type: ignore[assignment]
-    """Does the part of another replica's work that falls in one of this replica's shards."""
-    BatchRunErrands: _aio.UnaryUnaryMultiCallable[_peers_pb2.BatchRunErrandsRequest, _peers_pb2.BatchRunErrandsResponse]  # type: ignore[assignment]
-    """RunErrand, for many requests."""
+    ReadAccount: _aio.UnaryUnaryMultiCallable[_peers_pb2.ReadAccountRequest, _peers_pb2.ReadAccountResponse]  # type: ignore[assignment]
+    """Reads an account's state from the event store."""
+    ReadFact: _aio.UnaryUnaryMultiCallable[_peers_pb2.ReadFactRequest, _peers_pb2.ReadFactResponse]  # type: ignore[assignment]
+    """Reads one fact."""
+    ReadSealed: _aio.UnaryUnaryMultiCallable[_peers_pb2.ReadSealedRequest, _peers_pb2.ReadSealedResponse]  # type: ignore[assignment]
+    """Reads facts in the form that audit verifies."""
+    ReadLosses: _aio.UnaryUnaryMultiCallable[_peers_pb2.ReadLossesRequest, _peers_pb2.ReadLossesResponse]  # type: ignore[assignment]
+    """Lists the losses that a shard has declared."""
+    DeliverTransfer: _aio.UnaryUnaryMultiCallable[_peers_pb2.DeliverTransferRequest, _peers_pb2.DeliverTransferResponse]  # type: ignore[assignment]
+    """Offers a transfer in transit to its destination. A repeat gets the first answer."""
+    BatchDeliverTransfers: _aio.UnaryUnaryMultiCallable[_peers_pb2.BatchDeliverTransfersRequest, _peers_pb2.BatchDeliverTransfersResponse]  # type: ignore[assignment]
+    """DeliverTransfer, for many requests."""
+    ClaimNumber: _aio.UnaryUnaryMultiCallable[_peers_pb2.ClaimNumberRequest, _peers_pb2.ClaimNumberResponse]  # type: ignore[assignment]
+    """Reserves a branch and number for an account. A repeat gets the first answer."""
+    BatchClaimNumbers: _aio.UnaryUnaryMultiCallable[_peers_pb2.BatchClaimNumbersRequest, _peers_pb2.BatchClaimNumbersResponse]  # type: ignore[assignment]
+    """ClaimNumber, for many requests."""
 
 class PeersServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Internal: how replicas of the ledger that have different databases reach each other's shards.
+    """Internal: how a replica of the ledger reaches a shard that another one has.
     It may change in any release. It trusts its caller, so only the ledger itself may call it.
     A replica answers from its own databases and never passes a call on.
     """
@@ -85,19 +109,67 @@ class PeersServiceServicer(metaclass=_abc_1.ABCMeta):
         """Reads the log of those shards."""
 
     @_abc_1.abstractmethod
-    def RunErrand(
+    def ReadAccount(
         self,
-        request: _peers_pb2.RunErrandRequest,
+        request: _peers_pb2.ReadAccountRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peers_pb2.RunErrandResponse, _abc.Awaitable[_peers_pb2.RunErrandResponse]]:
-        """Does the part of another replica's work that falls in one of this replica's shards."""
+    ) -> _typing.Union[_peers_pb2.ReadAccountResponse, _abc.Awaitable[_peers_pb2.ReadAccountResponse]]:
+        """Reads an account's state from the event store."""
 
     @_abc_1.abstractmethod
-    def BatchRunErrands(
+    def ReadFact(
         self,
-        request: _peers_pb2.BatchRunErrandsRequest,
+        request: _peers_pb2.ReadFactRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peers_pb2.BatchRunErrandsResponse, _abc.Awaitable[_peers_pb2.BatchRunErrandsResponse]]:
-        """RunErrand, for many requests."""
+    ) -> _typing.Union[_peers_pb2.ReadFactResponse, _abc.Awaitable[_peers_pb2.ReadFactResponse]]:
+        """Reads one fact."""
+
+    @_abc_1.abstractmethod
+    def ReadSealed(
+        self,
+        request: _peers_pb2.ReadSealedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peers_pb2.ReadSealedResponse, _abc.Awaitable[_peers_pb2.ReadSealedResponse]]:
+        """Reads facts in the form that audit verifies."""
+
+    @_abc_1.abstractmethod
+    def ReadLosses(
+        self,
+        request: _peers_pb2.ReadLossesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peers_pb2.ReadLossesResponse, _abc.Awaitable[_peers_pb2.ReadLossesResponse]]:
+        """Lists the losses that a shard has declared."""
+
+    @_abc_1.abstractmethod
+    def DeliverTransfer(
+        self,
+        request: _peers_pb2.DeliverTransferRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peers_pb2.DeliverTransferResponse, _abc.Awaitable[_peers_pb2.DeliverTransferResponse]]:
+        """Offers a transfer in transit to its destination. A repeat gets the first answer."""
+
+    @_abc_1.abstractmethod
+    def BatchDeliverTransfers(
+        self,
+        request: _peers_pb2.BatchDeliverTransfersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peers_pb2.BatchDeliverTransfersResponse, _abc.Awaitable[_peers_pb2.BatchDeliverTransfersResponse]]:
+        """DeliverTransfer, for many requests."""
+
+    @_abc_1.abstractmethod
+    def ClaimNumber(
+        self,
+        request: _peers_pb2.ClaimNumberRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peers_pb2.ClaimNumberResponse, _abc.Awaitable[_peers_pb2.ClaimNumberResponse]]:
+        """Reserves a branch and number for an account. A repeat gets the first answer."""
+
+    @_abc_1.abstractmethod
+    def BatchClaimNumbers(
+        self,
+        request: _peers_pb2.BatchClaimNumbersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peers_pb2.BatchClaimNumbersResponse, _abc.Awaitable[_peers_pb2.BatchClaimNumbersResponse]]:
+        """ClaimNumber, for many requests."""
 
 def add_PeersServiceServicer_to_server(servicer: PeersServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

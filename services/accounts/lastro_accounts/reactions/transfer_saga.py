@@ -20,7 +20,8 @@ def destination_of(sent: Record) -> int:
 
 def reactions(store: Shards) -> Reactions[Account]:
     async def deliver_and_conclude(record: Record, fact: OutgoingFact) -> LedgerCommand:
-        return transfers.conclude(record, fact, await store.deliver(record))
+        refusal_reason = await store.deliver(transfers.TransferInTransit.of(record, fact))
+        return transfers.conclude(record, fact, refusal_reason)
 
     def on_sent(record: Record, fact: OutgoingFact) -> Awaitable[LedgerCommand] | None:
         return deliver_and_conclude(record, fact) if fact.in_transit else None

@@ -1,27 +1,35 @@
-"""The other replicas of this service, and the shards that each can reach."""
+"""The client of `PeersService`: another replica, which has databases that this one lacks."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 from google.protobuf.message import Message
 
 from lastro.accounts.v1 import peers_pb2 as pb
 from lastro.client.session import Session
 from lastro.errors import Transient
 from lastro.facts.v1.facts_pb2 import ReadChunksRequest
+from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
+from lastro_accounts.domain.account import Account
+from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.records import Chunk, Head, decode_chunk
+from lastro_runtime.eventstore.sealed import Sealed
 
 PEERS_SERVICE = pb.DESCRIPTOR.services_by_name["PeersService"]
 
+_CONNECT_SECONDS = 1
+_CALL_SECONDS = 30
 
-def to_checkpoints(places: Mapping[int, Head]) -> list[ReadChunksRequest.Checkpoint]:
+
+def to_checkpoints(offsets: Mapping[int, Head]) -> list[ReadChunksRequest.Checkpoint]:
     return [
         ReadChunksRequest.Checkpoint(partition=shard, position=head.position, hash=head.hash)
-        for shard, head in places.items()
+        for shard, head in offsets.items()
     ]
 
 
-def to_places(checkpoints: Iterable[ReadChunksRequest.Checkpoint]) -> dict[int, Head]:
+def to_offsets(checkpoints: Iterable[ReadChunksRequest.Checkpoint]) -> dict[int, Head]:
     return {each.partition: Head(each.position, each.hash) for each in checkpoints}
 
 
@@ -36,13 +44,13 @@ class Peer:
         """Tried once. Retrying is for the first caller, who knows its own deadline."""
         rpc = PEERS_SERVICE.methods_by_name[method]
         connection, merger = self._session.connections.at(self.address, "accounts")
-        await connection.ready(1)
-        return await merger.call(rpc, request, self._session.metadata, 30)
+        await connection.ready(_CONNECT_SECONDS)
+        return await merger.call(rpc, request, self._session.metadata, _CALL_SECONDS)
 
     async def read_heads(self) -> dict[int, Head]:
-        """Empty if it does not answer."""
+        """Empty if it does not answer. It also updates `shards`."""
         try:
-            heads = to_places((await self.call("ListShards", pb.ListShardsRequest())).heads)
+            heads = to_offsets((await self.call("ListShards", pb.ListShardsRequest())).heads)
         except Transient:
             heads = {}
         self.shards = frozenset(heads)
@@ -50,8 +58,29 @@ class Peer:
 
     async def read_chunks(self, after: Mapping[int, Head]) -> list[Chunk]:
         """Empty if it does not answer."""
+        request = pb.ReadShardsRequest(checkpoints=to_checkpoints(after))
         try:
-            request = pb.ReadShardsRequest(checkpoints=to_checkpoints(after))
-            return list(map(decode_chunk, (await self.call("ReadShards", request)).chunks))
+            response: pb.ReadShardsResponse = await self.call("ReadShards", request)
         except Transient:
             return []
+        return [decode_chunk(chunk) for chunk in response.chunks]
+
+    async def read_state(self, account_id: str) -> tuple[Account, int]:
+        request = pb.ReadAccountRequest(account_id=account_id)
+        response: pb.ReadAccountResponse = await self.call("ReadAccount", request)
+        return msgspec.msgpack.decode(response.state, type=Account), response.version
+
+    async def read_fact(self, fact_id: str) -> Record | None:
+        request = pb.ReadFactRequest(fact_id=fact_id)
+        response: pb.ReadFactResponse = await self.call("ReadFact", request)
+        return msgspec.msgpack.decode(response.record, type=Record) if response.record else None
+
+    async def read_sealed(self, shard: int, first: int, last: int) -> Sealed:
+        request = pb.ReadSealedRequest(shard=shard, first=first, last=last)
+        response: pb.ReadSealedResponse = await self.call("ReadSealed", request)
+        return Sealed(response.facts, response.head)
+
+    async def read_losses(self, shard: int) -> list[LossAccepted]:
+        request = pb.ReadLossesRequest(shard=shard)
+        response: pb.ReadLossesResponse = await self.call("ReadLosses", request)
+        return list(response.losses)
