@@ -21,6 +21,7 @@ from tests.support import balance, eventually, open_account
 
 
 async def open_in(bank, shard, cents=0, **fields):
+    """Opens an account in that shard, by finding an external id that leads there."""
     names = (uuid4().hex for _ in count())
     name = next(name for name in names if partition_of(resolve_account(f"ext:{name}")) == shard)
     return await open_account(bank, cents, external_id=name, **fields)

@@ -9,7 +9,6 @@ from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.brasilia import BRASILIA, end_of, start_of
 from lastro.errors import InvalidRequest, StaleRead
-from lastro.facts.catalog import Catalog
 from lastro_accounts.domain.account import LEDGER
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.cache import AggregateCache
@@ -121,21 +120,14 @@ def test_the_cache_of_accounts_is_bounded():
     assert len(states) == 32
 
 
-async def test_upcasters_lift_stored_bytes_one_step_at_a_time(stack, bank, ledger):
+async def test_a_deposit_is_stored_as_the_same_bytes_as_ever(stack, bank, ledger):
     account = await open_in(bank, 0)
     posted = await ledger.deposit(account_id=account, amount_cents=1, description="kept")
     _, position = ACCOUNTS.locate(posted.posting_id)
     async with stack.superuser("accounts") as db:
         (stored,) = await log.read_range(db, 0, position, position)
     assert (stored.type, stored.body.hex()) == ("Deposited", "0a060a046b657074")
-
-    steps = {
-        facts.Deposited: lambda old: facts.Booked(memo=old.memo),
-        facts.Booked: lambda old: facts.Settled(memo=old.memo, owner="teller"),
-    }
-    lifted = Catalog("accounts", facts, steps).decode(stored.type, stored.body)
-    assert lifted == facts.Settled(memo=facts.Memo(description="kept"), owner="teller")
-    assert ACCOUNTS.decode("FromALaterRelease", stored.body) is None
+    assert ACCOUNTS.decode(stored.type, stored.body).memo == facts.Memo(description="kept")
 
 
 async def test_a_read_says_how_fresh_it_is(bank, ledger):

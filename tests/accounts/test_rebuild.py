@@ -50,6 +50,21 @@ async def test_a_rebuild_repairs_the_projections_to_what_the_live_projector_made
     assert await indexes_of(stack) == indexes
 
 
+async def test_a_column_that_a_later_release_adds_breaks_no_write_or_read(stack, bank, ledger):
+    tables = await tables_of(stack)
+    async with stack.superuser("accounts_read") as db:
+        for table in tables:
+            await db.execute(f"ALTER TABLE live.{table} ADD later int NOT NULL DEFAULT 0")
+    account = await open_account(bank, 10)
+    held = await ledger.place_hold(account_id=account, amount_cents=4)
+    asked = {"account_id": account, "min_version": held.version}
+
+    assert (await ledger.get_balance(**asked)).available_cents == 6
+    assert [entry.amount_cents for entry in (await ledger.list_entries(**asked)).entries] == [10]
+    assert [hold.held_cents for hold in (await ledger.list_holds(**asked)).holds] == [4]
+    await run_rebuild(stack)  # Back to this release's tables.
+
+
 async def test_a_rebuild_under_load_misses_nothing_and_no_read_fails_or_goes_back(stack, bank):
     async def keep_reading(flow):
         once, seen = bank.with_options(retry=False).accounts, 0

@@ -9,6 +9,7 @@ from lastro.reconciler.v1.resources_pb2 import BreakKind
 from lastro.services import SERVICES
 from lastro_cli.recovery import fences
 from lastro_dev.stack.backups import Backup
+from lastro_runtime.eventstore.records import RECORD_COLUMNS
 from lastro_sandbox.cards.control import CardControl
 from lastro_sandbox.pix.control import PixControl
 from tests.cards.world import World
@@ -94,7 +95,7 @@ class RestorableBank(Pix):
     async def log(self, service):
         """Every stored column of every fact."""
         async with self.stack.superuser(service) as db:
-            return {tuple(row) for row in await db.fetch("SELECT * FROM facts")}
+            return {tuple(row) for row in await db.fetch(f"SELECT {RECORD_COLUMNS} FROM facts")}
 
     def _processes(self, services):
         return [name for name in self.stack.plan.programs if name.partition("-")[0] in services]

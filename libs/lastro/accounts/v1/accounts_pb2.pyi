@@ -2757,7 +2757,7 @@ class GetTrialBalanceResponse(_message.Message):
     accounting_date: _builtins.str
     """The date."""
     total_cents: _builtins.int
-    """The sum of the closing balances: zero, unless the projection is in the middle of catching up."""
+    """The sum of the closing balances: zero, unless the books are really out of balance."""
     @_builtins.property
     def books(self) -> _containers.RepeatedCompositeFieldContainer[Global___BookTotals]:
         """`customers`, and each of the bank's books over all shards."""

@@ -499,7 +499,8 @@ class AccountsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetTrialBalance(self, request, context):
-        """Totals every book for one accounting date, from the projection.
+        """Totals every book for one accounting date, from the projection. If that has only part of a
+        posting, the rest comes from the event store; if it cannot within 5 s, this fails with STALE_READ.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

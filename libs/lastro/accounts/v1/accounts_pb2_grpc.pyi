@@ -123,7 +123,9 @@ class AccountsServiceStub:
     ListHolds: _grpc.UnaryUnaryMultiCallable[_accounts_pb2.ListHoldsRequest, _accounts_pb2.ListHoldsResponse]
     """Lists open holds from the projection, oldest first."""
     GetTrialBalance: _grpc.UnaryUnaryMultiCallable[_accounts_pb2.GetTrialBalanceRequest, _accounts_pb2.GetTrialBalanceResponse]
-    """Totals every book for one accounting date, from the projection."""
+    """Totals every book for one accounting date, from the projection. If that has only part of a
+    posting, the rest comes from the event store; if it cannot within 5 s, this fails with STALE_READ.
+    """
     ListBalances: _grpc.UnaryUnaryMultiCallable[_accounts_pb2.ListBalancesRequest, _accounts_pb2.ListBalancesResponse]
     """Internal: how audit reads a whole shard of the projection. It may change in any release."""
 
@@ -222,7 +224,9 @@ class AccountsServiceAsyncStub(AccountsServiceStub):
     ListHolds: _aio.UnaryUnaryMultiCallable[_accounts_pb2.ListHoldsRequest, _accounts_pb2.ListHoldsResponse]  # type: ignore[assignment]
     """Lists open holds from the projection, oldest first."""
     GetTrialBalance: _aio.UnaryUnaryMultiCallable[_accounts_pb2.GetTrialBalanceRequest, _accounts_pb2.GetTrialBalanceResponse]  # type: ignore[assignment]
-    """Totals every book for one accounting date, from the projection."""
+    """Totals every book for one accounting date, from the projection. If that has only part of a
+    posting, the rest comes from the event store; if it cannot within 5 s, this fails with STALE_READ.
+    """
     ListBalances: _aio.UnaryUnaryMultiCallable[_accounts_pb2.ListBalancesRequest, _accounts_pb2.ListBalancesResponse]  # type: ignore[assignment]
     """Internal: how audit reads a whole shard of the projection. It may change in any release."""
 
@@ -534,7 +538,9 @@ class AccountsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _accounts_pb2.GetTrialBalanceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_accounts_pb2.GetTrialBalanceResponse, _abc.Awaitable[_accounts_pb2.GetTrialBalanceResponse]]:
-        """Totals every book for one accounting date, from the projection."""
+        """Totals every book for one accounting date, from the projection. If that has only part of a
+        posting, the rest comes from the event store; if it cannot within 5 s, this fails with STALE_READ.
+        """
 
     @_abc_1.abstractmethod
     def ListBalances(

@@ -3,8 +3,8 @@
 Account names are resolved in place, so that a retry is the same request however it spells them.
 """
 
-from collections.abc import Awaitable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
 
 from lastro.accounts.books import Book
 from lastro.accounts.catalog import ACCOUNTS
@@ -24,6 +24,20 @@ from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import INTERNAL, CallContext
 from lastro_runtime.rpc.validation import read_time
 
+_TRANSFER_RECEIVED = ACCOUNTS.select(facts.TransferReceived)
+
+Builder = Callable[[Any, CallContext], LedgerCommand | Awaitable[LedgerCommand]]
+"""Any public function here. One that must first read the store returns an awaitable."""
+
+
+class _WithAccount(Protocol):
+    account_id: str
+
+
+class _WithDescription(Protocol):
+    description: str
+
+
 _WithOptionalAmount = (
     pb.PlaceBlockRequest | pb.ReversePostingRequest | pb.CaptureHoldRequest | pb.ReleaseHoldRequest
 )
@@ -31,8 +45,8 @@ _WithOptionalAmount = (
 
 def open_account(
     store: Shards,
-    context: CallContext,
     request: pb.OpenAccountRequest,
+    context: CallContext,
     *,
     validate_only: bool = False,
 ) -> LedgerCommand | Awaitable[LedgerCommand]:
@@ -58,13 +72,13 @@ def open_account(
     async def with_chosen_number() -> LedgerCommand:
         # An opening that is going to be refused must not keep the number from another account.
         account, _ = await store.read_state(account_id)
-        doomed = account.profile is not None
+        will_be_refused = account.profile is not None
         try:
             lifecycle.require_may_open(opening, context)
         except Refusal:
-            doomed = True
+            will_be_refused = True
         claim = NumberClaim(account_id, opening.branch, opening.number, validate_only)
-        is_ours = doomed or await store.claim_number(claim)
+        is_ours = will_be_refused or await store.claim_number(claim)
         return lifecycle.open_account(account_id, opening, number_is_ours=is_ours)
 
     if request.number:
@@ -72,110 +86,112 @@ def open_account(
     return lifecycle.open_account(account_id, opening, number_is_ours=True)
 
 
-def set_limit(request: pb.SetLimitRequest) -> LedgerCommand:
-    return lifecycle.set_limit(_account(request), request.limit_cents)
+def set_limit(request: pb.SetLimitRequest, _: CallContext) -> LedgerCommand:
+    return lifecycle.set_limit(_resolve(request), request.limit_cents)
 
 
-def place_block(request: pb.PlaceBlockRequest) -> LedgerCommand:
+def place_block(request: pb.PlaceBlockRequest, _: CallContext) -> LedgerCommand:
     block = resources.Block(
         reference=request.reference, kind=request.kind, amount_cents=_amount_or_all(request)
     )
-    return lifecycle.place_block(_account(request), block, request.reason)
+    return lifecycle.place_block(_resolve(request), block, request.reason)
 
 
-def lift_block(request: pb.LiftBlockRequest) -> LedgerCommand:
-    return lifecycle.lift_block(_account(request), request.reference, request.reason)
+def lift_block(request: pb.LiftBlockRequest, _: CallContext) -> LedgerCommand:
+    return lifecycle.lift_block(_resolve(request), request.reference, request.reason)
 
 
-def grant_permission(request: pb.GrantPermissionRequest) -> LedgerCommand:
-    # The request keeps its own spelling, so that one made before people had a single one replays.
+def grant_permission(request: pb.GrantPermissionRequest, _: CallContext) -> LedgerCommand:
+    # The request keeps its spelling, or a retry of one stored with that spelling would not replay.
     if not (person := canonical_person(request.person)):
         raise InvalidRequest("person must not be blank")
     grant = resources.Grant(person=person, permission=request.permission)
-    return lifecycle.grant_permission(_account(request), grant)
+    return lifecycle.grant_permission(_resolve(request), grant)
 
 
-def revoke_permission(request: pb.RevokePermissionRequest) -> LedgerCommand:
+def revoke_permission(request: pb.RevokePermissionRequest, _: CallContext) -> LedgerCommand:
     grant = resources.Grant(person=request.person, permission=request.permission)
-    return lifecycle.revoke_permission(_account(request), grant)
+    return lifecycle.revoke_permission(_resolve(request), grant)
 
 
-def close_account(request: pb.CloseAccountRequest) -> LedgerCommand:
-    return lifecycle.close_account(_account(request))
+def close_account(request: pb.CloseAccountRequest, _: CallContext) -> LedgerCommand:
+    return lifecycle.close_account(_resolve(request))
 
 
-def deposit(request: pb.DepositRequest) -> LedgerCommand:
-    return postings.deposit(_account(request), request.amount_cents, _memo(request))
+def deposit(request: pb.DepositRequest, _: CallContext) -> LedgerCommand:
+    return postings.deposit(_resolve(request), request.amount_cents, _memo(request))
 
 
-def withdraw(request: pb.WithdrawRequest) -> LedgerCommand:
-    return postings.withdraw(_account(request), request.amount_cents, _memo(request))
+def withdraw(request: pb.WithdrawRequest, _: CallContext) -> LedgerCommand:
+    return postings.withdraw(_resolve(request), request.amount_cents, _memo(request))
 
 
-def transfer(request: pb.TransferRequest) -> LedgerCommand:
+def transfer(request: pb.TransferRequest, _: CallContext) -> LedgerCommand:
     request.to_account_id = to_id = resolve_account(request.to_account_id)
-    return transfers.transfer(_account(request), to_id, request.amount_cents, _memo(request))
+    return transfers.transfer(_resolve(request), to_id, request.amount_cents, _memo(request))
 
 
-def create_posting(request: pb.CreatePostingRequest) -> LedgerCommand:
+def create_posting(request: pb.CreatePostingRequest, _: CallContext) -> LedgerCommand:
     if request.legs[0].account_id == Book.FEES:
         raise InvalidRequest("the first leg must be a customer's")
-    addressed = _account(request.legs[0])
+    addressed = _resolve(request.legs[0])
     for leg in request.legs:
-        is_fee = leg.account_id == Book.FEES
-        leg.account_id = Book.FEES.beside(addressed) if is_fee else _account(leg)
+        if leg.account_id == Book.FEES:
+            leg.account_id = Book.FEES.beside(addressed)
+        else:
+            _resolve(leg)
     return postings.create_posting(request.legs)
 
 
 async def reverse_posting(
-    store: Shards, context: CallContext, request: pb.ReversePostingRequest
+    store: Shards, request: pb.ReversePostingRequest, context: CallContext
 ) -> LedgerCommand:
-    cents, memo, payer = _amount_or_all(request), _memo(request), None
-    account_id, original = _account(request), await store.read_posting(request.posting_id)
-    if original and isinstance(
-        ACCOUNTS.decode(original.type, original.body), facts.TransferReceived
-    ):
+    cents, account_id = _amount_or_all(request), _resolve(request)
+    original = await store.read_posting(request.posting_id)
+    if original and _TRANSFER_RECEIVED.includes(original):
         # Between databases, the destination's statement has an id of its own for the transfer.
         request.posting_id = original.cause.removeprefix(INTERNAL)
         original = await store.read_posting(request.posting_id)
+    payer = None
     if original and original.amount_cents and context.person:
         payer, _ = await store.read_state(original.key)
-    return reversals.reverse(account_id, request.posting_id, original, cents, memo, payer)
+    return reversals.reverse(account_id, request.posting_id, original, cents, _memo(request), payer)
 
 
-def import_posting(request: pb.ImportPostingRequest) -> LedgerCommand:
+def import_posting(request: pb.ImportPostingRequest, _: CallContext) -> LedgerCommand:
     when = None
     if request.HasField("effective_time"):
         when = read_time(request.effective_time, "effective_time")
-    if request.opening_balance:
+    if request.opening_balance:  # A retry may differ in this, so it is no part of the content.
         request.ClearField("effective_time")
     fact = facts.Imported(memo=_memo(request), opening_balance=request.opening_balance)
-    return postings.import_posting(_account(request), _signed(request), fact, when)
+    return postings.import_posting(_resolve(request), _nonzero_amount(request), fact, when)
 
 
-def propose_adjustment(request: pb.ProposeAdjustmentRequest) -> LedgerCommand:
+def propose_adjustment(request: pb.ProposeAdjustmentRequest, _: CallContext) -> LedgerCommand:
     request.contra_book = request.contra_book or Book.SUSPENSE
     if request.contra_book not in list(Book):
         raise InvalidRequest(f"contra_book must be one of {', '.join(Book)}")
     if not request.reason.strip():
         raise InvalidRequest("an adjustment needs a reason")
     book, reason, reference = Book(request.contra_book), request.reason, request.reference
-    return adjustments.propose(_account(request), _signed(request), book, reason, reference)
+    return adjustments.propose(_resolve(request), _nonzero_amount(request), book, reason, reference)
 
 
-def approve_adjustment(request: pb.ApproveAdjustmentRequest) -> LedgerCommand:
-    return adjustments.approve(_account(request), request.adjustment_id)
+def approve_adjustment(request: pb.ApproveAdjustmentRequest, _: CallContext) -> LedgerCommand:
+    return adjustments.approve(_resolve(request), request.adjustment_id)
 
 
-def place_hold(request: pb.PlaceHoldRequest) -> LedgerCommand:
+def place_hold(request: pb.PlaceHoldRequest, _: CallContext) -> LedgerCommand:
     request.reference = reference = request.reference or request.request_id
-    return holds.place_hold(_account(request), reference, request.amount_cents, _memo(request))
+    return holds.place_hold(_resolve(request), reference, request.amount_cents, _memo(request))
 
 
-def capture_hold(request: pb.CaptureHoldRequest) -> LedgerCommand:
-    request.to_account_id = request.to_account_id and resolve_account(request.to_account_id)
+def capture_hold(request: pb.CaptureHoldRequest, _: CallContext) -> LedgerCommand:
+    if request.to_account_id:
+        request.to_account_id = resolve_account(request.to_account_id)
     return holds.capture_hold(
-        _account(request),
+        _resolve(request),
         request.reference,
         _amount_or_all(request),
         _memo(request),
@@ -184,27 +200,28 @@ def capture_hold(request: pb.CaptureHoldRequest) -> LedgerCommand:
     )
 
 
-def release_hold(request: pb.ReleaseHoldRequest) -> LedgerCommand:
-    return holds.release_hold(_account(request), request.reference, _amount_or_all(request))
+def release_hold(request: pb.ReleaseHoldRequest, _: CallContext) -> LedgerCommand:
+    return holds.release_hold(_resolve(request), request.reference, _amount_or_all(request))
 
 
-def _account(request: Any) -> str:
+def _resolve(request: _WithAccount) -> str:
+    """Returns the account's id, and puts it in the request in place of any other name."""
     request.account_id = account_id = resolve_account(request.account_id)
     return account_id
 
 
-def _memo(request: Any) -> facts.Memo | None:
+def _memo(request: _WithDescription) -> facts.Memo | None:
     return facts.Memo(description=request.description) if request.description else None
 
 
 def _amount_or_all(request: _WithOptionalAmount) -> int:
-    """Zero stands for all."""
+    """The domain takes zero for all, so a caller who sends a zero must not get that."""
     if request.HasField("amount_cents") and not request.amount_cents:
         raise InvalidRequest("amount_cents must not be zero; to mean all, leave it out")
     return request.amount_cents
 
 
-def _signed(request: pb.ImportPostingRequest | pb.ProposeAdjustmentRequest) -> int:
+def _nonzero_amount(request: pb.ImportPostingRequest | pb.ProposeAdjustmentRequest) -> int:
     if not request.amount_cents:
         raise InvalidRequest("amount_cents must not be zero")
     return request.amount_cents

@@ -1,4 +1,7 @@
-"""The reads that go to the event store, and so see every command answered so far."""
+"""The reads that go to the event store, and so see every command answered so far.
+
+They take no lock, so they answer while a writer holds the shard.
+"""
 
 from google.rpc.status_pb2 import Status
 
@@ -10,23 +13,20 @@ from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1 import resources_pb2 as resources
 from lastro.errors import RequestNotFound
-from lastro.ids import partition_of, resolve_account
+from lastro.ids import resolve_account
 from lastro_accounts.api.privacy import shown_record
 from lastro_accounts.api.views import account_view
 from lastro_accounts.domain.account import TRANSIT_SUBJECT, OutgoingFact
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Record, to_fact
 from lastro_runtime.eventstore import log
-from lastro_runtime.rpc.forwarding import Handler
+
+_ENDINGS = ACCOUNTS.select(facts.TransferDelivered, facts.Reversed)
 
 
 class ConsistentReads:
     def __init__(self, store: Shards) -> None:
         self._store = store
-
-    def handlers(self) -> dict[str, Handler]:
-        methods: list[Handler] = [self.get_account, self.get_outcome, self.get_transfer]
-        return {method.__name__: method for method in methods}
 
     async def get_account(
         self, request: pb.GetAccountRequest, context: CallContext
@@ -39,36 +39,28 @@ class ConsistentReads:
     async def get_outcome(
         self, request: pb.GetOutcomeRequest, context: CallContext
     ) -> pb.GetOutcomeResponse:
-        asked = resolve_account(request.account_id), request.request_id
-        access = None
+        account_id, access = resolve_account(request.account_id), None
         if context.customer:
-            account, _ = await self._store.read_state(asked[0])
+            account, _ = await self._store.read_state(account_id)
             access = account.require_known().access
             access.require_reader(context)
-        async with self._store.reading(partition_of(asked[0])) as db:
-            outcome = (await log.find_outcomes(db, [asked])).get(asked)
+        outcome = await self._store.read_outcome(account_id, request.request_id)
         if outcome is None:
             raise RequestNotFound(request_id=request.request_id)
-        if isinstance(outcome, Record):
-            shown = shown_record(outcome, context.customer, access) if access else outcome
-            fact = to_fact(shown, ACCOUNTS)
-            fact.id = posting_id(outcome)
-            return pb.GetOutcomeResponse(fact=fact)
-        return pb.GetOutcomeResponse(refusal=Status.FromString(outcome.status))
+        if not isinstance(outcome, Record):
+            return pb.GetOutcomeResponse(refusal=Status.FromString(outcome.status))
+        shown = shown_record(outcome, context.customer, access) if access else outcome
+        fact = to_fact(shown, ACCOUNTS)
+        fact.id = posting_id(outcome)
+        return pb.GetOutcomeResponse(fact=fact)
 
     async def get_transfer(
         self, request: pb.GetTransferRequest, context: CallContext
     ) -> pb.GetTransferResponse:
         sent = await self._store.read_posting(request.posting_id)
-        fact = sent and ACCOUNTS.decode(sent.type, sent.body)
-        is_debit = sent and sent.amount_cents < 0 and not book_of(sent.counterparty)
+        fact = _as_transfer(sent) if sent else None
         # Posting ids can be guessed, so another's transfer looks like none.
-        if not (
-            sent
-            and is_debit
-            and isinstance(fact, OutgoingFact)
-            and await self._may_see(sent, context)
-        ):
+        if sent is None or fact is None or not await self._may_see(sent, context):
             raise PostingNotFound(f"no transfer has the id {request.posting_id!r}")
         response = pb.GetTransferResponse(
             state=resources.TRANSFER_STATE_COMPLETED,
@@ -80,7 +72,7 @@ class ConsistentReads:
             substream = sent.key, TRANSIT_SUBJECT + request.posting_id
             async with self._store.reading(sent.partition) as db:
                 endings = (await log.read_substreams(db, [substream]))[substream]
-            match [ACCOUNTS.decode(ending.type, ending.body) for ending in endings]:
+            match [_ENDINGS.read(ending) for ending in endings]:
                 case []:
                     response.state = resources.TRANSFER_STATE_IN_TRANSIT
                 case [facts.Reversed(refusal_reason=reason)]:
@@ -96,3 +88,10 @@ class ConsistentReads:
             if account.profile and account.profile.access.includes(context.customer):
                 return True
         return False
+
+
+def _as_transfer(record: Record) -> OutgoingFact | None:
+    """Its fact, if it is a debit that sends money to another customer."""
+    fact = ACCOUNTS.decode(record.type, record.body)
+    goes_to_customer = record.amount_cents < 0 and not book_of(record.counterparty)
+    return fact if goes_to_customer and isinstance(fact, OutgoingFact) else None

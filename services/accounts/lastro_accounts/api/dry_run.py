@@ -1,9 +1,12 @@
 """`validate_only`: a batch is decided as usual, and then nothing of it is kept."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from google.protobuf.message import Message
+
 from lastro.errors import Refusal
+from lastro_accounts.api.builders import Builder
 from lastro_accounts.domain.account import Ledger, LedgerCommand
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Command, Outcome
@@ -22,38 +25,43 @@ class _RolledBack(Exception):
 
 async def dry_run(
     store: Shards,
-    build: Callable[[CallContext, Any], LedgerCommand | Awaitable[LedgerCommand]],
+    build: Builder,
     batch: Any,
     contexts: Sequence[CallContext],
-    response: Any,
-) -> Any:
-    async def prepare(item: tuple[Any, CallContext]) -> LedgerCommand:
+    response_type: Callable[..., Message],
+) -> Message:
+    async def prepare(item: tuple[Message, CallContext]) -> LedgerCommand:
         request, context = item
         validate(request)
-        command = built if isinstance(built := build(context, request), Command) else await built
-        decide = command.decide
+        built = build(request, context)
+        command = built if isinstance(built, Command) else await built
+        return bind_request_id(_rolling_back(command), request, context)
 
-        def decide_and_take_back(ledger: Ledger) -> None:
-            try:
-                decide(ledger)
-            except Refusal as refusal:
-                raise _RolledBack(refusal) from None
-            raise _RolledBack(None)
-
-        command.decide = decide_and_take_back
-        return bind_request_id(command, request, context)
-
-    commands: list[LedgerCommand | Exception] = await gather_settled(
+    prepared: list[LedgerCommand | Exception] = await gather_settled(
         prepare, zip(batch.requests, contexts, strict=True)
     )
-    outcomes = iter(
-        await store.submit_all([each for each in commands if isinstance(each, Command)])
-    )
-    for command in commands:
-        ending = next(outcomes) if isinstance(command, Command) else command
-        match ending.refusal if isinstance(ending, _RolledBack) else ending:
-            case Exception() as error:
-                response.results.add(error=public_error(error).to_status())
-            case success:
-                response.results.add().response.replayed = isinstance(success, Outcome)
-    return response
+    commands = [each for each in prepared if isinstance(each, Command)]
+    outcomes = iter(await store.submit_all(commands))
+    results = [_result(next(outcomes) if isinstance(each, Command) else each) for each in prepared]
+    return response_type(results=results)
+
+
+def _rolling_back(command: LedgerCommand) -> LedgerCommand:
+    def decide(ledger: Ledger) -> None:
+        try:
+            command.decide(ledger)
+        except Refusal as refusal:
+            raise _RolledBack(refusal) from None
+        raise _RolledBack(None)
+
+    return LedgerCommand(command.keys, decide, command.substreams)
+
+
+def _result(ending: Outcome | Exception) -> dict[str, object]:
+    """The fields of one `Result`. A command has an `Outcome` only if it had been made before."""
+    if isinstance(ending, Outcome):
+        return {"response": {"replayed": True}}
+    error = ending.refusal if isinstance(ending, _RolledBack) else ending
+    if error is None:
+        return {"response": {"replayed": False}}
+    return {"error": public_error(error).to_status()}

@@ -34,5 +34,5 @@ def shown_record(record: Record, customer: str, access: Access) -> Record:
             body = fact.SerializeToString()
     if (body, person) == (record.body, record.person):
         return record
-    # There are few enough tax ids to try each against a hash.
+    # The hashes go too: there are few enough tax ids to try each of them against one.
     return replace(record, person=person, body=body, hash=b"", digest=b"", trace=b"")

@@ -1,6 +1,6 @@
 """A replay and a version conflict are answered before any permission is checked.
 
-Both tell of the account, so a customer gets them only for an account of theirs.
+Both reveal something about the account, so a customer gets them only for their own accounts.
 """
 
 from typing import Any
@@ -8,11 +8,9 @@ from typing import Any
 from lastro.accounts.errors import NotYourAccount, PersonNotAllowed
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.errors import LastroError, VersionConflict
-from lastro.ids import partition_of
 from lastro.people import same_person
 from lastro_accounts.store.shards import Shards
 from lastro_runtime.domain import CallContext, Record
-from lastro_runtime.eventstore import log
 
 _OperatorRequest = (
     pb.SetLimitRequest
@@ -29,14 +27,12 @@ async def require_may_see_response(
     store: Shards, request: Any, context: CallContext, response: Any
 ) -> None:
     """Whoever made a request may always learn that it took effect, permission or not."""
-    if not (response.replayed and _is_customers(request, context)):
+    if not (response.replayed and _is_for_customer(request, context)):
         return
     account, _ = await store.read_state(response.account_id)
     if account.require_known().access.includes(context.customer):
         return
-    asked = account.id, request.request_id
-    async with store.reading(partition_of(account.id)) as db:
-        first = (await log.find_outcomes(db, [asked])).get(asked)
+    first = await store.read_outcome(account.id, request.request_id)
     if not (isinstance(first, Record) and same_person(first.person, context.customer)):
         raise NotYourAccount
 
@@ -44,8 +40,8 @@ async def require_may_see_response(
 async def require_may_see_error(
     store: Shards, request: Any, context: CallContext, error: LastroError
 ) -> None:
-    """A stored refusal does not say who asked, and may give the balance."""
-    if not _is_customers(request, context) or isinstance(request, pb.OpenAccountRequest):
+    """A stored refusal may show the balance, and does not record who had asked."""
+    if not _is_for_customer(request, context) or isinstance(request, pb.OpenAccountRequest):
         return
     is_stored = "replayed" in error.details and not isinstance(error, PersonNotAllowed)
     if is_stored or isinstance(error, VersionConflict):
@@ -54,5 +50,5 @@ async def require_may_see_error(
         account.require_customer(context)
 
 
-def _is_customers(request: Any, context: CallContext) -> bool:
+def _is_for_customer(request: Any, context: CallContext) -> bool:
     return bool(context.customer) and not isinstance(request, _OperatorRequest)

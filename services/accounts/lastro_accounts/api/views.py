@@ -1,7 +1,13 @@
-"""Accounts as the contract shows them."""
+"""Accounts, balances and entries as the contract shows them."""
 
+import asyncpg
+
+from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import with_suffix
 from lastro.accounts.v1 import accounts_pb2 as pb
 from lastro.accounts.v1 import resources_pb2 as resources
+from lastro.accounts.v1.facts_pb2 import Memo
+from lastro.brasilia import accounting_date
 from lastro.type.v1.party_pb2 import Party
 from lastro_accounts.api.privacy import shown_grantee, shown_person
 from lastro_accounts.domain.account import Account
@@ -12,7 +18,6 @@ def account_view(
     account_id: str, profile: Profile, version: int, customer: str
 ) -> resources.Account:
     access = profile.access
-    state = resources.ACCOUNT_STATE_BLOCKED if profile.blocked else resources.ACCOUNT_STATE_OPEN
     return resources.Account(
         account_id=account_id,
         external_id=profile.external_id,
@@ -20,7 +25,7 @@ def account_view(
         kind=resources.AccountKind.ValueType(profile.kind),
         branch=profile.branch,
         number=profile.number,
-        state=resources.ACCOUNT_STATE_CLOSED if profile.closed else state,
+        state=_state_of(profile),
         limit_cents=profile.limit_cents,
         blocks=[block.to_message() for block in profile.blocks],
         grants=[
@@ -32,6 +37,31 @@ def account_view(
         ],
         open_time=profile.open_time,
         version=version,
+    )
+
+
+def _state_of(profile: Profile) -> resources.AccountState.ValueType:
+    if profile.closed:
+        return resources.ACCOUNT_STATE_CLOSED
+    return resources.ACCOUNT_STATE_BLOCKED if profile.blocked else resources.ACCOUNT_STATE_OPEN
+
+
+def entry_view(row: asyncpg.Record, balance_cents: int) -> resources.Entry:
+    """From a row of `entries`, and the balance after it."""
+    leg = ACCOUNTS.decode(row["type"], row["body"])
+    memo: Memo = getattr(leg, "memo", Memo())
+    return resources.Entry(
+        posting_id=with_suffix(row["posting_id"], leg, row["record_time"]),
+        version=row["version"],
+        type=row["type"],
+        amount_cents=row["amount_cents"],
+        balance_cents=balance_cents,
+        counterparty=row["counterparty"],
+        description=memo.description,
+        rail_reference=memo.rail_reference,
+        effective_time=row["effective_time"],
+        record_time=row["record_time"],
+        accounting_date=accounting_date(row["effective_time"]).isoformat(),
     )
 
 

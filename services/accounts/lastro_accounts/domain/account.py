@@ -1,5 +1,7 @@
 """An account's state, and the checks that decisions make on it."""
 
+from typing import get_args
+
 from google.protobuf.message import Message
 from msgspec import Struct
 
@@ -15,6 +17,18 @@ from lastro_runtime.domain import CallContext, Command, Model, Record, UnitOfWor
 
 OutgoingFact = facts.TransferSent | facts.HoldCaptured | facts.Reversed
 """The facts with which money leaves for another customer."""
+
+HoldFact = facts.HoldPlaced | facts.HoldCaptured | facts.HoldReleased
+HOLD_FACTS: tuple[type[Message], ...] = get_args(HoldFact)
+
+# A substream is the facts of one account that share a subject. Each subject has one of these
+# prefixes, and then a hold's reference or a posting's id.
+HOLD_SUBJECT = "hold:"
+"""What happened to one hold."""
+TRANSIT_SUBJECT = "transit:"
+"""How a transfer to another database ended, at its source."""
+POSTING_SUBJECT = "posting:"
+"""One posting's reversals and its delivery here, or one adjustment's proposal and approval."""
 
 _BANK = Profile(kind=resources.ACCOUNT_KIND_BANK)
 
@@ -36,6 +50,7 @@ class Account(Struct, frozen=True, array_like=True, gc=False):
     posted_cents: int = 0
     held_cents: int = 0
     open_transfers: int = 0
+    """How many of its transfers are in transit to another database."""
     in_use: bool | None = None
     """Whether it has had a hold, or a posting that was not imported. Older snapshots do not say."""
     orphans: tuple[Orphan, ...] = ()
@@ -110,7 +125,7 @@ def new_account(account_id: str) -> Account:
 
 def evolve(account: Account, record: Record, fact: Message) -> Account:
     profile, open_transfers, orphans = account.profile, account.open_transfers, account.orphans
-    if record.type in PROFILE_FACTS:
+    if type(fact) in PROFILE_FACTS:
         profile = evolve_profile(profile, record, fact)
     elif isinstance(fact, OutgoingFact) and fact.in_transit:
         open_transfers += 1
@@ -121,7 +136,9 @@ def evolve(account: Account, record: Record, fact: Message) -> Account:
     elif isinstance(fact, facts.PostingConfirmed):
         orphans = tuple(each for each in orphans if each.posting_id != fact.posting_id)
     posted_cents = account.posted_cents + record.amount_cents
-    held_cents = account.held_cents + (held_change(fact) if record.subject else 0)
+    held_cents = account.held_cents
+    if record.subject and isinstance(fact, HoldFact):
+        held_cents += fact.held_cents
     in_use = account.in_use
     if held_cents or (record.amount_cents and not isinstance(fact, facts.Imported)):
         in_use = True
@@ -129,15 +146,20 @@ def evolve(account: Account, record: Record, fact: Message) -> Account:
 
 
 def _is_snapshot_usable(account: Account) -> bool:
-    """Only imported accounts need `in_use`. The bank's books are too long to load anew for it."""
-    return account.in_use is not None or not (account.profile and account.profile.imported)
+    """Older snapshots lack `in_use`, which only imported accounts need.
+
+    A new snapshot format would also replay the bank's own books, which are far too long for that.
+    """
+    is_imported = account.profile is not None and account.profile.imported
+    return account.in_use is not None or not is_imported
 
 
 def _may_name(account: Account, person: str, fact: Message, is_requested: bool) -> bool:
-    """A holder can export an account's facts, so they carry no other customer's tax id.
+    """Whether a fact of this account may say which person it was recorded for.
 
-    The fact that a request asks for does name its person, who is otherwise the bank's operator.
-    The first leg of a posting is the exception: it may be a recipient's.
+    A holder can export an account's facts, so they must carry no other customer's tax id. The
+    first fact of a request is safe, since its person either uses the account or is an operator.
+    The exception is `Posted`, whose first leg may be a recipient's.
     """
     if is_requested and not isinstance(fact, facts.Posted):
         return True
@@ -146,16 +168,8 @@ def _may_name(account: Account, person: str, fact: Message, is_requested: bool) 
     return account.profile is not None and account.profile.access.includes(person)
 
 
-def held_change(fact: Message | None) -> int:
-    return getattr(fact, "held_cents", 0)
-
-
-# Subjects of substreams, each followed by a reference or a posting id.
-HOLD_SUBJECT = "hold:"
-TRANSIT_SUBJECT = "transit:"
-POSTING_SUBJECT = "posting:"
-
 Ledger = UnitOfWork[Account]
+"""What a decision reads accounts from, and records facts in."""
 LedgerCommand = Command[Account]
 LEDGER = Model(
     ACCOUNTS,

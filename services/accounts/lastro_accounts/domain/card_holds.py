@@ -8,7 +8,7 @@ from lastro_accounts.domain.holds import Hold
 
 
 def force_hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> LedgerCommand:
-    """Whatever is available. A closed account has nothing to hold: its money goes to suspense."""
+    """Holds the amount even if it is not available. A closed account has nothing to hold."""
 
     def decide(ledger: Ledger) -> None:
         hold = Hold.read(ledger, account_id, reference)

@@ -1,6 +1,6 @@
 """Holds, as callers use them. The caller that places one owns it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from lastro.accounts import errors
 from lastro.accounts.books import Book
@@ -9,6 +9,7 @@ from lastro.accounts.v1.facts_pb2 import Memo
 from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
 from lastro.cards.catalog import CARDS
 from lastro.errors import PermissionDenied
+from lastro.payments.catalog import PAYMENTS
 from lastro_accounts.domain import transfers
 from lastro_accounts.domain.account import HOLD_SUBJECT, Ledger, LedgerCommand
 from lastro_accounts.domain.postings import post
@@ -16,7 +17,7 @@ from lastro_accounts.domain.substreams import HoldSummary
 
 
 class Hold(NamedTuple):
-    """What one reference of one account has come to."""
+    """The state of one of an account's holds, which may not have been placed yet."""
 
     account_id: str
     reference: str
@@ -26,7 +27,7 @@ class Hold(NamedTuple):
     """Callers who released or captured it before it was placed."""
 
     @classmethod
-    def read(cls, ledger: Ledger, account_id: str, reference: str) -> "Hold":
+    def read(cls, ledger: Ledger, account_id: str, reference: str) -> Self:
         summary = ledger.summary(account_id, HOLD_SUBJECT + reference, HoldSummary)
         return cls(account_id, reference, summary.placed, summary.held_cents, summary.voided_by)
 
@@ -69,7 +70,7 @@ class Hold(NamedTuple):
 
 def _require_caller(ledger: Ledger) -> str:
     """A payment's hold follows the payment. No call may take its owner's name to get at it."""
-    if ledger.context.caller == "payments":
+    if ledger.context.caller == PAYMENTS.service:
         raise PermissionDenied("the holds of payments change only through its facts")
     return ledger.context.caller
 
@@ -98,6 +99,8 @@ def capture_hold(
     to_id: str,
     release_rest: bool,
 ) -> LedgerCommand:
+    """Zero captures all that is held. With no `to_id`, the money leaves as cash."""
+
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_permission(ledger.context.person, PERMISSION_DEBIT)
         ledger[account_id].require_unblocked()
@@ -126,6 +129,8 @@ def capture_hold(
 
 
 def release_hold(account_id: str, reference: str, amount_cents: int) -> LedgerCommand:
+    """Zero releases all that is held. A hold that has yet to be placed becomes void."""
+
     def decide(ledger: Ledger) -> None:
         ledger[account_id].require_permission(ledger.context.person, PERMISSION_DEBIT)
         hold = Hold.read(ledger, account_id, reference)

@@ -10,6 +10,8 @@ from lastro_runtime.domain import INTERNAL
 
 
 def mark(account_id: str, orphaned: facts.PostingOrphaned) -> LedgerCommand:
+    """Makes the account remember the posting."""
+
     def decide(ledger: Ledger) -> None:
         ledger.record(account_id, orphaned)
 
@@ -19,7 +21,7 @@ def mark(account_id: str, orphaned: facts.PostingOrphaned) -> LedgerCommand:
 def confirm(
     ledger: Ledger, account_id: str, amount_cents: int, reference: str, memo: facts.Memo
 ) -> bool:
-    """If this money has been posted before, records that instead, and returns True."""
+    """If an orphan has already moved this money, records its confirmation and returns True."""
     for orphan in ledger[account_id].orphans:
         if (orphan.rail_reference, orphan.amount_cents) == (memo.rail_reference, amount_cents):
             confirmed = facts.PostingConfirmed(

@@ -42,6 +42,7 @@ class Profile(Struct, frozen=True, gc=False):
 
     @property
     def blocked(self) -> bool:
+        """Whether the whole account is. Few have any block, and every debit asks."""
         return bool(self.blocks) and any(not block.amount_cents for block in self.blocks)
 
     @property
@@ -53,16 +54,20 @@ class Profile(Struct, frozen=True, gc=False):
         return Access.of(self.tax_id, ((grant.person, grant.permission) for grant in self.grants))
 
 
-PROFILE_FACTS = frozenset(
-    kind.__name__
-    for kind in (
-        *(facts.AccountOpened, facts.AccountClosed, facts.LimitSet),
-        *(facts.BlockPlaced, facts.BlockLifted, facts.PermissionGranted, facts.PermissionRevoked),
-    )
+PROFILE_FACTS: frozenset[type[Message]] = frozenset(
+    {
+        facts.AccountOpened,
+        facts.AccountClosed,
+        facts.LimitSet,
+        facts.BlockPlaced,
+        facts.BlockLifted,
+        facts.PermissionGranted,
+        facts.PermissionRevoked,
+    }
 )
 
 
-def evolve_profile(profile: Profile | None, record: Record, fact: Message | None) -> Profile:
+def evolve_profile(profile: Profile | None, record: Record, fact: Message) -> Profile:
     """For the facts in `PROFILE_FACTS`."""
     match profile, fact:
         case None, facts.AccountOpened() as opened:
@@ -88,8 +93,8 @@ def evolve_profile(profile: Profile | None, record: Record, fact: Message | None
             blocks = (block for block in old.blocks if block.reference != lifted.reference)
             return replace(old, blocks=tuple(blocks))
         case Profile() as old, facts.PermissionGranted(grant=given):
-            grants = dict.fromkeys((*old.grants, Grant(given.person, given.permission)))
-            return replace(old, grants=tuple(grants))
+            granted = Grant(given.person, given.permission)
+            return old if granted in old.grants else replace(old, grants=(*old.grants, granted))
         case Profile() as old, facts.PermissionRevoked(grant=taken):
             revoked = Grant(taken.person, taken.permission)
             return replace(old, grants=tuple(grant for grant in old.grants if grant != revoked))

@@ -16,11 +16,12 @@ from lastro_runtime.eventstore.store import EventStore
 
 BOOK = Book.CARD_SETTLEMENT
 Clearing = facts.PurchaseCaptured | facts.PurchaseRefunded
+Ending = facts.AuthorizationDeclined | facts.AuthorizationReversed | facts.AuthorizationExpired
 
 
 def _capture(record: Record, fact: facts.PurchaseCaptured) -> LedgerCommand | None:
     """One posting, as in the network's file, however many holds cover it."""
-    account_id, memo = _account(record, fact), _memo(fact)
+    account_id, memo = _account_id(record, fact), _memo(fact)
     if fact.used:
         reference = fact.used[0].hold_reference
         debit = rails.capture(account_id, reference, fact.amount_cents, BOOK, memo)
@@ -31,8 +32,8 @@ def _capture(record: Record, fact: facts.PurchaseCaptured) -> LedgerCommand | No
 
 
 def _refund(record: Record, fact: facts.PurchaseRefunded) -> LedgerCommand | None:
-    """What awaits a review is held in the commit that credits it."""
-    account_id, memo = _account(record, fact), _memo(fact)
+    """A refund that needs a review is held, in the commit that credits it."""
+    account_id, memo = _account_id(record, fact), _memo(fact)
     purchase = hold_reference(record.key, record.subject)
     credit = rails.send_back(account_id, purchase, fact.amount_cents, BOOK, memo)
     if not fact.review_id:
@@ -65,7 +66,7 @@ def _approve(
     return _together(commands)
 
 
-def _release(_: Record, fact: facts.AuthorizationDeclined) -> LedgerCommand | None:
+def _release(_: Record, fact: Ending) -> LedgerCommand | None:
     return _together(_releases(fact.account_id, fact.released))
 
 
@@ -74,8 +75,9 @@ def _releases(account_id: str, parts: Iterable[facts.HoldPart]) -> list[LedgerCo
 
 
 def _together(commands: Sequence[LedgerCommand]) -> LedgerCommand | None:
+    """As one command. The first must name every key that the others need."""
     if len(commands) < 2:
-        return next(iter(commands), None)
+        return commands[0] if commands else None
 
     def decide(ledger: Ledger) -> None:
         for command in commands:
@@ -86,7 +88,7 @@ def _together(commands: Sequence[LedgerCommand]) -> LedgerCommand | None:
     )
 
 
-def _account(record: Record, fact: Clearing) -> str:
+def _account_id(record: Record, fact: Clearing) -> str:
     """An unknown card stands for an account that does not exist, so its money goes to suspense."""
     return fact.account_id or record.key.removeprefix(TOKEN_PREFIX)
 

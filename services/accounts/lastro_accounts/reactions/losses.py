@@ -1,6 +1,5 @@
 """What the ledger does when a rail's log has lost facts that it had already answered."""
 
-import re
 from datetime import UTC
 
 from lastro.accounts.catalog import ACCOUNTS
@@ -12,23 +11,32 @@ from lastro_accounts.domain import orphans
 from lastro_accounts.domain.account import Account
 from lastro_accounts.store.log_tail import read_since
 from lastro_runtime.consumers.reactor import OnLoss
-from lastro_runtime.domain import Record
+from lastro_runtime.domain import INTERNAL, Record
 from lastro_runtime.eventstore.store import EventStore
 
 
 def mark_orphans(store: EventStore[Account], rail: Catalog) -> OnLoss:
     async def on_loss(partition: int, loss: LossAccepted) -> None:
         """A rail's fact and its effect share a partition, and the effect comes later."""
-        caused = re.compile(rf"@{rail.service}/{partition}/(\d+)")
+
+        def has_lost_cause(record: Record) -> bool:
+            if not record.cause.startswith(INTERNAL):
+                return False
+            if (location := rail.locate(record.cause.removeprefix(INTERNAL))) is None:
+                return False
+            its_partition, position = location
+            is_lost = loss.kept_position < position <= loss.last_position
+            return is_lost and its_partition == partition
+
         async for page in read_since(store, partition, loss.kept_time.ToDatetime(UTC)):
             marks = [
                 orphans.mark(record.key, orphaned)
                 for record in page
-                if (match := caused.fullmatch(record.cause))
-                if loss.kept_position < int(match[1]) <= loss.last_position
-                if (orphaned := _as_orphan(record))
+                if has_lost_cause(record) and (orphaned := _as_orphan(record))
             ]
-            for result in await store.submit_all(marks) if marks else []:
+            if not marks:
+                continue
+            for result in await store.submit_all(marks):
                 if isinstance(result, Exception):
                     raise result
 
@@ -36,6 +44,7 @@ def mark_orphans(store: EventStore[Account], rail: Catalog) -> OnLoss:
 
 
 def _as_orphan(record: Record) -> facts.PostingOrphaned | None:
+    """None for a fact that moved no money of a rail's."""
     fact = ACCOUNTS.decode(record.type, record.body)
     cents = fact.amount_cents if isinstance(fact, facts.SentToSuspense) else record.amount_cents
     memo: facts.Memo = getattr(fact, "memo", facts.Memo())

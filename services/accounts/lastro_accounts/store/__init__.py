@@ -1,1 +1,1 @@
-"""The read side: projections of the log, in a database of their own."""
+"""Storage: the log's shards, the projections in a database of their own, and their recovery."""

@@ -16,7 +16,7 @@ _CLOCK_SKEW = timedelta(minutes=1)
 async def read_since(
     store: EventStore[Account], shard: int, since: datetime
 ) -> AsyncIterator[list[Record]]:
-    """A page at a time, up to where it ends now. It starts early, since clocks differ."""
+    """The facts recorded since then, a page at a time. It starts early, since clocks differ."""
 
     async def fact_at(position: int) -> Record:
         if record := await store.read_fact(store.catalog.fact_id(shard, position)):
@@ -29,9 +29,9 @@ async def read_since(
     if (head := (await store.read_heads()).get(shard)) is None:
         raise ShardUnavailable(partition=shard)
     start = await last_where(is_earlier, 0, head.position)
-    place = Head(start, (await fact_at(start)).hash) if start else Head()
-    while place.position < head.position:
-        if not (chunks := await store.read_chunks({shard: place})):
+    offset = Head(start, (await fact_at(start)).hash) if start else Head()
+    while offset.position < head.position:
+        if not (chunks := await store.read_chunks({shard: offset})):
             raise ShardUnavailable(partition=shard)
         yield chunks[0].records
-        place = chunks[0].end
+        offset = chunks[0].end

@@ -1,37 +1,84 @@
-"""From facts to the read side's tables. Each batch is summed here, and written in sets."""
+"""From facts to the read side's tables. Each batch is summed here, and written in sets.
+
+Every row belongs to one shard, so replicas that project different shards never wait for each other.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any
 
 import msgspec
+from google.protobuf.message import Message
 
 from lastro.accounts.books import book_of
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.posting_ids import first_fact_id
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.brasilia import accounting_date
-from lastro_accounts.domain.account import HOLD_SUBJECT, held_change
+from lastro_accounts.domain.account import HOLD_FACTS, HoldFact
 from lastro_accounts.domain.profile import PROFILE_FACTS, Profile, evolve_profile
 from lastro_runtime.db.pool import Connection, columns
 from lastro_runtime.domain import Record
 
 CONSUMER = "projections"
 CUSTOMERS = "customers"
-ADD_TO_PERIODS = """ON CONFLICT (account_id, period) DO UPDATE SET
-    version = greatest(old.version, excluded.version),
-    posted_cents = old.posted_cents + excluded.posted_cents,
-    held_cents = old.held_cents + excluded.held_cents"""
-ADD_TO_DAYS = """ON CONFLICT (day, partition, book) DO UPDATE SET
-    debits_cents = old.debits_cents + excluded.debits_cents,
-    credits_cents = old.credits_cents + excluded.credits_cents"""
+"""The line of the trial balance that sums every customer's account."""
 
-read_profile = msgspec.json.Decoder(Profile).decode
+NEEDS_BODY = ACCOUNTS.select(*HOLD_FACTS, *PROFILE_FACTS)
+"""All other facts are projected from their plain columns."""
+
+# `posting_id` holds the id of the posting's first fact. A reader adds the suffix, from the body.
+ENTRY_COLUMNS = (
+    "effective_time",
+    "version",
+    "amount_cents",
+    "record_time",
+    "account_id",
+    "posting_id",
+    "counterparty",
+    "type",
+    "body",
+)
+ADD_TO_PERIODS = """
+    INSERT INTO periods AS old (account_id, period, posted_cents, held_cents, version) {rows}
+    ON CONFLICT (account_id, period) DO UPDATE SET
+        version = greatest(old.version, excluded.version),
+        posted_cents = old.posted_cents + excluded.posted_cents,
+        held_cents = old.held_cents + excluded.held_cents"""
+ADD_TO_DAYS = """
+    INSERT INTO days AS old (day, partition, book, debits_cents, credits_cents) {rows}
+    ON CONFLICT (day, partition, book) DO UPDATE SET
+        debits_cents = old.debits_cents + excluded.debits_cents,
+        credits_cents = old.credits_cents + excluded.credits_cents"""
+
+decode_profile = msgspec.json.Decoder(Profile).decode
+
+_HoldRecords = Sequence[tuple[Record, HoldFact]]
+
+
+class _PeriodChange(msgspec.Struct, gc=False):
+    posted_cents: int = 0
+    held_cents: int = 0
+    version: int = 0
+
+
+class _DayChange(msgspec.Struct, gc=False):
+    debits_cents: int = 0
+    credits_cents: int = 0
+
+
+class _HoldChange(msgspec.Struct, gc=False):
+    """All but `held_cents` is used only if the hold is new."""
+
+    owner: str
+    description: str
+    place_time: datetime
+    held_cents: int = 0
 
 
 def period_of(account_id: str, moment: datetime) -> date:
+    """A month for a customer, and a day for the bank's own accounts, which are far busier."""
     day, month = _day_and_month(moment)
     return day if book_of(account_id) else month
 
@@ -43,11 +90,21 @@ def _day_and_month(moment: datetime) -> tuple[date, date]:
 
 
 async def apply(db: Connection, records: Sequence[Record]) -> None:
-    """`slices.apply` does the same in SQL, and must change with this."""
-    holds = _holds(records)
+    """`bulk_projector` does what the plain columns need in SQL, and must change with this."""
+    holds, profile_changes = _read_bodies(records)
     await _save_entries(db, records)
-    await _save_totals(db, records, holds)
-    await _save_bodies(db, records, holds)
+    await _save_periods(db, records, holds)
+    await _save_days(db, records)
+    await _save_holds(db, holds)
+    await _save_profiles(db, profile_changes)
+
+
+async def apply_bodies(db: Connection, records: Sequence[Record]) -> None:
+    """The part of `apply` that needs more than a fact's plain columns."""
+    holds, profile_changes = _read_bodies(records)
+    await _save_periods(db, (), holds)
+    await _save_holds(db, holds)
+    await _save_profiles(db, profile_changes)
 
 
 async def forget(db: Connection) -> None:
@@ -55,108 +112,131 @@ async def forget(db: Connection) -> None:
         await db.execute(f"DELETE FROM {table}")
 
 
-async def apply_bodies(db: Connection, records: Sequence[Record]) -> None:
-    """The part of `apply` that needs more than a fact's plain columns."""
-    if holds := _holds(records):
-        await _save_totals(db, (), holds)
-    await _save_bodies(db, records, holds)
-
-
-def _holds(records: Iterable[Record]) -> list[tuple[Record, Any]]:
-    return [
-        (r, ACCOUNTS.decode(r.type, r.body)) for r in records if r.subject.startswith(HOLD_SUBJECT)
-    ]
-
-
-async def _save_bodies(
-    db: Connection, records: Iterable[Record], holds: Sequence[tuple[Record, Any]]
-) -> None:
-    if holds:
-        await _save_holds(db, holds)
-    if changes := [record for record in records if record.type in PROFILE_FACTS]:
-        await _save_profiles(db, changes)
+def _read_bodies(
+    records: Iterable[Record],
+) -> tuple[_HoldRecords, Sequence[tuple[Record, Message]]]:
+    """The facts about holds, and those about profiles."""
+    holds, profile_changes = [], []
+    for record in records:
+        fact = NEEDS_BODY.read(record)
+        if fact is None:
+            continue
+        if isinstance(fact, HoldFact):
+            holds.append((record, fact))
+        else:
+            profile_changes.append((record, fact))
+    return holds, profile_changes
 
 
 async def _save_entries(db: Connection, records: Iterable[Record]) -> None:
     entries = [
         (
-            *(record.effective_time, record.version, record.amount_cents, record.record_time),
-            *(record.key, first_fact_id(record), record.counterparty, record.type, record.body),
+            record.effective_time,
+            record.version,
+            record.amount_cents,
+            record.record_time,
+            record.key,
+            first_fact_id(record),
+            record.counterparty,
+            record.type,
+            record.body,
         )
         for record in records
         if record.amount_cents
     ]
     if entries:
-        await db.copy_records_to_table("entries", records=entries)
+        await db.copy_records_to_table("entries", records=entries, columns=ENTRY_COLUMNS)
 
 
-async def _save_totals(
-    db: Connection, records: Iterable[Record], holds: Iterable[tuple[Record, Any]]
-) -> None:
-    periods: dict[tuple[date, str], list[int]] = defaultdict(lambda: [0, 0, 0])
-    days: dict[tuple[date, int, str], list[int]] = defaultdict(lambda: [0, 0])
+async def _save_periods(db: Connection, records: Iterable[Record], holds: _HoldRecords) -> None:
+    changes: dict[tuple[str, date], _PeriodChange] = defaultdict(_PeriodChange)
     for record in records:
-        key, amount_cents, book = record.key, record.amount_cents, book_of(record.key)
-        day, month = _day_and_month(record.effective_time)
-        period = periods[day if book else month, key]
-        period[0] += amount_cents
-        period[2] = record.version
-        if amount_cents:
-            days[day, record.partition, book or CUSTOMERS][amount_cents > 0] += abs(amount_cents)
+        change = changes[record.key, period_of(record.key, record.effective_time)]
+        change.posted_cents += record.amount_cents
+        change.version = record.version
     for record, fact in holds:
-        periods[period_of(record.key, record.effective_time), record.key][1] += held_change(fact)
-
+        change = changes[record.key, period_of(record.key, record.effective_time)]
+        change.held_cents += fact.held_cents
+    if not changes:
+        return
+    rows = """SELECT unnest($1::text[]), unnest($2::date[]),
+                  unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[])"""
     await db.execute(
-        f"""INSERT INTO periods AS old SELECT *
-           FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::date[], $5::text[])
-           {ADD_TO_PERIODS}""",
-        *columns(periods.values()),
-        *columns(periods),
+        ADD_TO_PERIODS.format(rows=rows),
+        *columns(changes),
+        [change.posted_cents for change in changes.values()],
+        [change.held_cents for change in changes.values()],
+        [change.version for change in changes.values()],
     )
-    if days:
-        await db.execute(
-            f"""INSERT INTO days AS old SELECT *
-               FROM unnest($1::bigint[], $2::bigint[], $3::date[], $4::smallint[], $5::text[])
-               {ADD_TO_DAYS}""",
-            *columns(days.values()),
-            *columns(days),
-        )
 
 
-async def _save_holds(db: Connection, holds: Iterable[tuple[Record, Any]]) -> None:
-    changes: dict[tuple[str, str], list[Any]] = {}
+async def _save_days(db: Connection, records: Iterable[Record]) -> None:
+    changes: dict[tuple[date, int, str], _DayChange] = defaultdict(_DayChange)
+    for record in records:
+        if amount_cents := record.amount_cents:
+            day, _ = _day_and_month(record.effective_time)
+            change = changes[day, record.partition, book_of(record.key) or CUSTOMERS]
+            if amount_cents > 0:
+                change.credits_cents += amount_cents
+            else:
+                change.debits_cents -= amount_cents
+    if not changes:
+        return
+    rows = """SELECT unnest($1::date[]), unnest($2::smallint[]), unnest($3::text[]),
+                  unnest($4::bigint[]), unnest($5::bigint[])"""
+    await db.execute(
+        ADD_TO_DAYS.format(rows=rows),
+        *columns(changes),
+        [change.debits_cents for change in changes.values()],
+        [change.credits_cents for change in changes.values()],
+    )
+
+
+async def _save_holds(db: Connection, holds: _HoldRecords) -> None:
+    changes: dict[tuple[str, str], _HoldChange] = {}
     for record, fact in holds:
-        if cents := held_change(fact):
+        if not fact.held_cents:
+            continue
+        key = record.key, fact.reference
+        if key not in changes:
             description = fact.memo.description if isinstance(fact, facts.HoldPlaced) else ""
-            first = [fact.owner, 0, description, record.record_time]
-            changes.setdefault((record.key, fact.reference), first)[1] += cents
+            changes[key] = _HoldChange(fact.owner, description, record.record_time)
+        changes[key].held_cents += fact.held_cents
     if not changes:
         return
     await db.execute(
         """MERGE INTO holds old USING unnest(
-               $1::text[], $2::text[], $3::text[], $4::bigint[], $5::text[], $6::timestamptz[]
-           ) new(account_id, reference, owner, held_cents, description, place_time)
+               $1::text[], $2::text[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[]
+           ) new(account_id, reference, owner, description, place_time, held_cents)
            ON old.account_id = new.account_id AND old.reference = new.reference
            WHEN MATCHED AND old.held_cents + new.held_cents = 0 THEN DELETE
            WHEN MATCHED THEN UPDATE SET held_cents = old.held_cents + new.held_cents
-           WHEN NOT MATCHED AND new.held_cents <> 0 THEN INSERT VALUES (new.*)""",
+           WHEN NOT MATCHED AND new.held_cents <> 0 THEN
+               INSERT (account_id, reference, owner, description, place_time, held_cents)
+               VALUES (new.account_id, new.reference, new.owner, new.description, new.place_time,
+                       new.held_cents)""",
         *columns(changes),
-        *columns(changes.values()),
+        *columns(
+            (change.owner, change.description, change.place_time, change.held_cents)
+            for change in changes.values()
+        ),
     )
 
 
-async def _save_profiles(db: Connection, records: Sequence[Record]) -> None:
+async def _save_profiles(db: Connection, changes: Sequence[tuple[Record, Message]]) -> None:
+    if not changes:
+        return
     stored = await db.fetch(
         "SELECT account_id, profile FROM accounts WHERE account_id = any($1)",
-        {record.key for record in records if record.type != "AccountOpened"},
+        {record.key for record, fact in changes if not isinstance(fact, facts.AccountOpened)},
     )
-    profiles = {account_id: read_profile(profile) for account_id, profile in stored}
-    for record in records:
-        fact = ACCOUNTS.decode(record.type, record.body)
+    profiles = {row["account_id"]: decode_profile(row["profile"]) for row in stored}
+    for record, fact in changes:
         profiles[record.key] = evolve_profile(profiles.get(record.key), record, fact)
     await db.execute(
-        """INSERT INTO accounts SELECT *
-           FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::json[])
+        """INSERT INTO accounts (account_id, tax_id, branch, number, profile)
+           SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
+               unnest($5::json[])
            ON CONFLICT (account_id) DO UPDATE SET profile = excluded.profile""",
         *columns(
             (key, each.tax_id, each.branch, each.number, msgspec.json.encode(each).decode())

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import asyncpg
 
+from lastro.accounts.v1.accounts_pb2 import BookTotals
 from lastro.brasilia import start_of
-from lastro.ids import partition_of
+from lastro.ids import PARTITIONS, partition_of
 from lastro.people import canonical_person, same_person
 from lastro_accounts.domain.account import Account, new_account
 from lastro_accounts.domain.profile import Profile
-from lastro_accounts.store.projector import CONSUMER, period_of, read_profile
+from lastro_accounts.store.projector import CONSUMER, decode_profile, period_of
+from lastro_runtime.consumers import checkpoints
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import EPOCH
+from lastro_runtime.eventstore.records import Head
 
 # The OFFSET keeps the planner from walking every account in order of id instead.
 _CUSTOMERS_ACCOUNTS = """(
@@ -46,6 +49,21 @@ class ProjectedAccount(NamedTuple):
     account: Account
     version: int
     posted_before_cents: int
+    """The balance just before the time that was asked for, if one was."""
+    complete_time: datetime
+
+
+class ListedAccount(NamedTuple):
+    account_id: str
+    profile: Profile
+    version: int
+
+
+class DayTotals(NamedTuple):
+    """The lines of a trial balance, and the facts that they include, read at one instant."""
+
+    books: list[BookTotals]
+    offsets: dict[int, Head]
     complete_time: datetime
 
 
@@ -54,64 +72,78 @@ class ReadSide:
         self._database = database
 
     async def account(self, account_id: str, before: datetime | None = None) -> ProjectedAccount:
-        period = before and period_of(account_id, before)
-        ((profile, posted, held, version, earlier, complete_time),) = await self._database.fetch(
-            """SELECT (SELECT profile FROM accounts WHERE account_id = $1),
-                   coalesce(sum(posted_cents), 0)::bigint,
-                   coalesce(sum(held_cents), 0)::bigint,
-                   coalesce(max(version), 0),
+        """A past balance is the sum of the whole periods before it, and of the rest's entries."""
+        period = period_of(account_id, before) if before else None
+        (row,) = await self._database.fetch(
+            """SELECT (SELECT profile FROM accounts WHERE account_id = $1) AS profile,
+                   coalesce(sum(posted_cents), 0)::bigint AS posted_cents,
+                   coalesce(sum(held_cents), 0)::bigint AS held_cents,
+                   coalesce(max(version), 0) AS version,
                    (coalesce(sum(posted_cents) FILTER (WHERE period < $2), 0) + (
                        SELECT coalesce(sum(amount_cents), 0) FROM entries
                        WHERE account_id = $1 AND effective_time >= $3 AND effective_time < $4
-                   ))::bigint,
+                   ))::bigint AS posted_before_cents,
                    (SELECT complete_time FROM checkpoints WHERE consumer = $5 AND partition = $6)
+                       AS complete_time
                FROM periods WHERE account_id = $1""",
-            *(account_id, period, period and start_of(period), before),
-            *(CONSUMER, partition_of(account_id)),
+            account_id,
+            period,
+            start_of(period) if period else None,
+            before,
+            CONSUMER,
+            partition_of(account_id),
         )
-        known = read_profile(profile) if profile else new_account(account_id).profile
-        account = Account(account_id, known, posted, held)
-        return ProjectedAccount(account, version, earlier, complete_time or EPOCH)
+        # The bank's own accounts are never opened, so they have no stored profile.
+        stored = row["profile"]
+        profile = decode_profile(stored) if stored else new_account(account_id).profile
+        return ProjectedAccount(
+            account=Account(account_id, profile, row["posted_cents"], row["held_cents"]),
+            version=row["version"],
+            posted_before_cents=row["posted_before_cents"],
+            complete_time=row["complete_time"] or EPOCH,
+        )
 
     async def complete_time(self) -> datetime:
         """Of the shard that lags most."""
-        ((oldest,),) = await self._database.fetch(
-            "SELECT min(coalesce(complete_time, $2)) FROM checkpoints WHERE consumer = $1",
-            CONSUMER,
-            EPOCH,
-        )
-        return oldest or EPOCH
+        async with self._database.connection() as db:
+            return _oldest_complete_time(await checkpoints.read(db, CONSUMER))
 
     async def entries(
         self,
         account_id: str,
-        place: tuple[datetime, int],
-        bound: datetime,
+        past: tuple[datetime, int],
+        until: datetime,
         max_version: int,
         limit: int,
         *,
         backwards: bool = False,
     ) -> list[asyncpg.Record]:
+        """Those that come after `past`, an effective time and a version, in either direction."""
         beyond, within, order = ("<", ">=", "DESC") if backwards else (">", "<", "ASC")
         return await self._database.fetch(
-            f"""SELECT * FROM entries
+            f"""SELECT effective_time, version, amount_cents, record_time, posting_id, counterparty,
+                    type, body
+                FROM entries
                 WHERE account_id = $1 AND (effective_time, version) {beyond} ($2, $3)
                   AND effective_time {within} $4 AND version <= $5
                 ORDER BY effective_time {order}, version {order} LIMIT $6""",
-            *(account_id, *place, bound, max_version, limit),
+            account_id,
+            *past,
+            until,
+            max_version,
+            limit,
         )
 
     async def accounts(
         self, wanted: AccountFilter, after_id: str, limit: int
-    ) -> list[tuple[str, Profile, int]]:
-        """Each with its profile and version."""
-        found: list[tuple[str, Profile, int]] = []
+    ) -> list[ListedAccount]:
+        found: list[ListedAccount] = []
         while len(found) < limit:
             rows = await self._candidates(wanted, after_id, limit)
             for row in rows:
-                after_id, profile = row["account_id"], read_profile(row["profile"])
+                after_id, profile = row["account_id"], decode_profile(row["profile"])
                 if wanted.admits(profile):
-                    found.append((after_id, profile, row["version"]))
+                    found.append(ListedAccount(after_id, profile, row["version"]))
             if len(rows) < limit:
                 break
         return found[:limit]
@@ -143,12 +175,16 @@ class ReadSide:
         limit: int,
     ) -> list[asyncpg.Record]:
         return await self._database.fetch(
-            """SELECT * FROM holds
+            """SELECT account_id, reference, owner, held_cents, description, place_time FROM holds
                WHERE ($1::text[] IS NULL OR account_id = any($1))
                  AND ($2 = '' OR owner = $2) AND place_time <= $3
                  AND (place_time, account_id, reference) > ($4, $5, $6)
                ORDER BY place_time, account_id, reference LIMIT $7""",
-            *(account_ids, owner, placed_by, *after, limit),
+            account_ids,
+            owner,
+            placed_by,
+            *after,
+            limit,
         )
 
     async def shard_balances(self, shard: int, after_id: str, limit: int) -> asyncpg.Record:
@@ -160,18 +196,36 @@ class ReadSide:
                          sum(posted_cents)::bigint AS posted, sum(held_cents)::bigint AS held
                      FROM periods WHERE account_id > $3 AND account_id LIKE $4
                      GROUP BY account_id ORDER BY account_id LIMIT $5) page""",
-            *(CONSUMER, shard, after_id, f"%{shard:x}", limit),
+            CONSUMER,
+            shard,
+            after_id,
+            f"%{shard:x}",
+            limit,
         )
         return page
 
-    async def book_totals(self, day: date) -> list[asyncpg.Record]:
-        return await self._database.fetch(
-            """SELECT book,
-                   coalesce(sum(credits_cents - debits_cents) FILTER (WHERE day < $1), 0)::bigint
-                       AS opening_cents,
-                   coalesce(sum(debits_cents) FILTER (WHERE day = $1), 0)::bigint AS debits_cents,
-                   coalesce(sum(credits_cents) FILTER (WHERE day = $1), 0)::bigint AS credits_cents,
-                   sum(credits_cents - debits_cents)::bigint AS closing_cents
-               FROM days WHERE day <= $1 GROUP BY book ORDER BY book""",
-            day,
-        )
+    async def day_totals(self, day: date) -> DayTotals:
+        async with self._database.transaction(begin="BEGIN ISOLATION LEVEL REPEATABLE READ") as db:
+            rows = await db.fetch(
+                """SELECT book,
+                       coalesce(sum(credits_cents - debits_cents) FILTER (WHERE day < $1), 0)
+                           ::bigint AS opening_cents,
+                       coalesce(sum(debits_cents) FILTER (WHERE day = $1), 0)::bigint
+                           AS debits_cents,
+                       coalesce(sum(credits_cents) FILTER (WHERE day = $1), 0)::bigint
+                           AS credits_cents,
+                       sum(credits_cents - debits_cents)::bigint AS closing_cents
+                   FROM days WHERE day <= $1 GROUP BY book ORDER BY book""",
+                day,
+            )
+            stored = await checkpoints.read(db, CONSUMER)
+        offsets = dict.fromkeys(range(PARTITIONS), Head())
+        offsets |= {each.partition: Head(each.position, each.hash) for each in stored}
+        books = [BookTotals(**dict(row)) for row in rows]
+        return DayTotals(books, offsets, _oldest_complete_time(stored))
+
+
+def _oldest_complete_time(stored: Sequence[checkpoints.Stored]) -> datetime:
+    if len(stored) < PARTITIONS:  # Some shard has yet to be projected at all.
+        return EPOCH
+    return min(each.complete_time or EPOCH for each in stored)

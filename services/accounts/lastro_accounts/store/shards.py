@@ -3,6 +3,9 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+from google.protobuf.message import Message
 
 from lastro.accounts.errors import NumberTaken
 from lastro.accounts.posting_ids import posting_id, without_suffix
@@ -14,15 +17,20 @@ from lastro_accounts.domain import numbers, transfers
 from lastro_accounts.domain.account import Account
 from lastro_accounts.domain.numbers import NumberClaim
 from lastro_accounts.domain.transfers import TransferInTransit
-from lastro_accounts.store.peers import Peer
+from lastro_accounts.store.peers import PEERS_SERVICE, Peer
 from lastro_runtime.domain import Record
+from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.records import Chunk, Head
 from lastro_runtime.eventstore.sealed import Sealed
 from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.rpc.replicas import Replicas
 
 
 class Shards(EventStore[Account]):
     peers: Sequence[Peer] = ()
+    """Replicas that have the databases that this one was not given."""
+    replicas: Replicas
+    """Replicas that share this one's databases, and own some of their shards."""
 
     def peer_of(self, shard: int) -> Peer | None:
         """None if the shard is here, or nowhere that we know of."""
@@ -68,6 +76,12 @@ class Shards(EventStore[Account]):
         record = await self.read_fact(without_suffix(wanted_id))
         return record if record and posting_id(record) == wanted_id else None
 
+    async def read_outcome(self, account_id: str, request_id: str) -> Record | log.Refused | None:
+        """A request's first fact or its refusal. Its shard must be in this replica's databases."""
+        asked = account_id, request_id
+        async with self.reading(partition_of(account_id)) as db:
+            return (await log.find_outcomes(db, [asked])).get(asked)
+
     async def read_sealed(self, partition: int, first: int, last: int) -> Sealed:
         if peer := self.peer_of(partition):
             return await peer.read_sealed(partition, first, last)
@@ -80,8 +94,6 @@ class Shards(EventStore[Account]):
 
     async def deliver(self, transfer: TransferInTransit) -> str:
         """Offer a transfer in transit to its destination. Returns why it refused, if it did."""
-        if (peer := self.peer_of(partition_of(transfer.to_id))) is None:
-            return await self.deliver_here(transfer)
         request = pb.DeliverTransferRequest(
             posting_id=transfer.posting_id,
             account_id=transfer.from_id,
@@ -92,7 +104,11 @@ class Shards(EventStore[Account]):
             person=transfer.context.person,
             trace=transfer.context.trace,
         )
-        response: pb.DeliverTransferResponse = await peer.call("DeliverTransfer", request)
+        response: pb.DeliverTransferResponse | None = await self._call_owner(
+            partition_of(transfer.to_id), "DeliverTransfer", request
+        )
+        if response is None:
+            return await self.deliver_here(transfer)
         return response.refusal_reason
 
     async def deliver_here(self, transfer: TransferInTransit) -> str:
@@ -102,10 +118,12 @@ class Shards(EventStore[Account]):
 
     async def claim_number(self, claim: NumberClaim) -> bool:
         """Whether the number is, or can be, this account's."""
-        if (peer := self.peer_of(partition_of(claim.key))) is None:
-            return await self.claim_number_here(claim)
         request = pb.ClaimNumberRequest(**claim._asdict())
-        response: pb.ClaimNumberResponse = await peer.call("ClaimNumber", request)
+        response: pb.ClaimNumberResponse | None = await self._call_owner(
+            partition_of(claim.key), "ClaimNumber", request
+        )
+        if response is None:
+            return await self.claim_number_here(claim)
         return response.claimed
 
     async def claim_number_here(self, claim: NumberClaim) -> bool:
@@ -114,3 +132,9 @@ class Shards(EventStore[Account]):
         except NumberTaken:
             return False
         return True
+
+    async def _call_owner(self, shard: int, method: str, request: Message) -> Any:
+        """None if this replica should do the work itself."""
+        if peer := self.peer_of(shard):
+            return await peer.call(method, request)
+        return await self.replicas.call_owner(shard, PEERS_SERVICE.methods_by_name[method], request)

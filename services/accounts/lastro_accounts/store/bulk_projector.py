@@ -1,18 +1,20 @@
 """The projector's fast form, for rebuilds: a long run of one shard's facts at a time.
 
 Postings go from one database to the other without being parsed, and PostgreSQL sums them. Only
-holds and profiles, whose bodies must be read, pass through the projector itself.
+holds and profiles, whose bodies must be read, pass through the projector itself. Sending every
+fact through it would make a rebuild over three times as slow. `test_rebuild.py` checks that the
+two forms fill the tables alike.
 """
 
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.brasilia import BRASILIA
-from lastro_accounts.domain.account import HOLD_SUBJECT
-from lastro_accounts.domain.profile import PROFILE_FACTS
 from lastro_accounts.store import projector
 from lastro_runtime.db.admin import pipe
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import INTERNAL, Record
+from lastro_runtime.eventstore.records import RECORD_COLUMNS
 
+# In the order of `projector.ENTRY_COLUMNS`. The CASE is `posting_ids.first_fact_id`.
 _ENTRIES = f"""
     SELECT effective_time, version, amount_cents, record_time, key,
         CASE WHEN digest = '' THEN substr(cause, {len(INTERNAL) + 1})
@@ -20,7 +22,10 @@ _ENTRIES = f"""
         counterparty, type, body
     FROM {{facts}} AND amount_cents <> 0"""
 
-# A row with a key is the sum of a period, and one without is the sum of a book's day.
+# One pass makes two kinds of row: with a key, the sums of an account's period, and without one,
+# the sums of a book's day. Only the bank's own accounts, such as `cash-a`, have a dash in their id.
+# The OFFSET keeps PostgreSQL from computing `day` again for each of its uses.
+_SUM_COLUMNS = "key", "day", "book", "version", "debits_cents", "credits_cents"
 _SUMS = f"""
     SELECT key, coalesce(period, day), book, max(version),
         -sum(least(amount_cents, 0))::bigint, sum(greatest(amount_cents, 0))::bigint
@@ -34,13 +39,14 @@ _SUMS = f"""
 
 
 async def apply(source: Connection, db: Connection, shard: int, after: int, last: int) -> None:
+    """Projects into `db` the facts of `source` whose position is past `after`, up to `last`."""
     facts = f"facts_{shard} WHERE position > {after} AND position <= {last}"
-    await pipe(source, _ENTRIES.format(facts=facts), db, "entries")
+    await pipe(source, _ENTRIES.format(facts=facts), db, "entries", projector.ENTRY_COLUMNS)
     await _save_sums(source, db, shard, facts)
+    # By exclusion, so that a type from a newer release is not skipped unseen.
     rows = await source.fetch(
-        f"SELECT * FROM {facts} AND (starts_with(subject, $1) OR type = any($2)) ORDER BY position",
-        HOLD_SUBJECT,
-        PROFILE_FACTS,
+        f"SELECT {RECORD_COLUMNS} FROM {facts} AND type <> all($1) ORDER BY position",
+        projector.NEEDS_BODY.other_type_names,
     )
     await projector.apply_bodies(db, [Record(*row) for row in rows])
 
@@ -48,16 +54,15 @@ async def apply(source: Connection, db: Connection, shard: int, after: int, last
 async def _save_sums(source: Connection, db: Connection, shard: int, facts: str) -> None:
     await db.execute(
         """CREATE TEMP TABLE IF NOT EXISTS sums (
-               key text, day date, book text, version bigint, debits bigint, credits bigint
+               key text, day date, book text, version bigint,
+               debits_cents bigint, credits_cents bigint
            ) ON COMMIT DELETE ROWS"""
     )
     await source.execute(f"SET LOCAL timezone = '{BRASILIA.key}'; SET LOCAL work_mem = '64MB'")
-    await pipe(source, _SUMS.format(facts=facts), db, "sums")
-    await db.execute(
-        f"""INSERT INTO periods AS old
-            SELECT credits - debits, 0, version, day, key FROM sums WHERE key IS NOT NULL
-            {projector.ADD_TO_PERIODS};
-            INSERT INTO days AS old
-            SELECT debits, credits, day, {shard:d}, book FROM sums
-            WHERE key IS NULL AND debits + credits > 0 {projector.ADD_TO_DAYS}"""
-    )
+    await pipe(source, _SUMS.format(facts=facts), db, "sums", _SUM_COLUMNS)
+    periods = """SELECT key, day, credits_cents - debits_cents, 0, version FROM sums
+                 WHERE key IS NOT NULL"""
+    days = f"""SELECT day, {shard:d}, book, debits_cents, credits_cents FROM sums
+               WHERE key IS NULL AND debits_cents + credits_cents > 0"""
+    await db.execute(projector.ADD_TO_PERIODS.format(rows=periods))
+    await db.execute(projector.ADD_TO_DAYS.format(rows=days))
