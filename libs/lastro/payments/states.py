@@ -24,8 +24,8 @@ CANCELLED = pb.PAYMENT_STATE_CANCELLED
 BLOCKED = pb.PAYMENT_STATE_BLOCKED
 
 # Every other state is pending.
-_FAILED = {REJECTED, CANCELLED}
-_SUCCEEDED = {SETTLED, CREDITED, BLOCKED, PARTIALLY_RETURNED, RETURNED}
+FAILED_STATES = {REJECTED, CANCELLED}
+SUCCEEDED_STATES = {SETTLED, CREDITED, BLOCKED, PARTIALLY_RETURNED, RETURNED}
 _SUCCEEDED_AND_HELD = {BLOCKED}
 
 _NAMES = {state: name.removeprefix("PAYMENT_STATE_") for name, state in pb.PaymentState.items()}
@@ -43,9 +43,9 @@ def name_of(state: State) -> str:
 
 def outcome_of(state: State) -> pb.Outcome.ValueType:
     """Pending for an unknown state. The `outcome` field of a payment or a fact is always right."""
-    if state in _FAILED:
+    if state in FAILED_STATES:
         return pb.OUTCOME_FAILED
-    if state in _SUCCEEDED:
+    if state in SUCCEEDED_STATES:
         return pb.OUTCOME_SUCCEEDED
     return pb.OUTCOME_PENDING
 
