@@ -1,7 +1,11 @@
 import asyncpg
 import pytest
 
+from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.v1.facts_pb2 import NumberClaimed, PermissionGranted, PermissionRevoked
+from lastro.audit.catalog import AUDIT
 from lastro.audit.v1 import audit_pb2
+from lastro.audit.v1.facts_pb2 import ReadRecorded
 from lastro.errors import InvalidRequest, LastroError
 from tests.support import open_account
 
@@ -94,3 +98,10 @@ async def test_no_role_can_update_delete_or_truncate_what_audit_keeps(audited, r
             with pytest.raises(asyncpg.InsufficientPrivilegeError):
                 await db.execute(change.format(f"public.{table}"))
     await db.close()
+
+
+def test_the_types_that_the_views_and_indexes_name_have_no_successor():
+    """SQL cannot upcast. A successor of one of these needs a migration that names it too."""
+    assert AUDIT.select(ReadRecorded).type_names == {"ReadRecorded"}
+    named = ACCOUNTS.select(NumberClaimed, PermissionGranted, PermissionRevoked).type_names
+    assert named == {"NumberClaimed", "PermissionGranted", "PermissionRevoked"}

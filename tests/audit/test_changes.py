@@ -152,7 +152,7 @@ async def test_a_history_rewritten_everywhere_is_caught_by_a_checkpoint_kept_out
         await copy.execute(f"DELETE FROM signed_checkpoints; DELETE FROM nodes WHERE {tree}")
         rows = await copy.fetch(f"SELECT hash FROM copies WHERE {tree} ORDER BY position")
         nodes = (forged := Frontier()).extend([row["hash"] for row in rows], min_height=6)
-        await trees.save(copy, "accounts", {shard: (forged, nodes)})
+        await trees.save(copy, "accounts", {shard: trees.Growth(forged, nodes)})
 
         findings = await verify(bank, services=["accounts"], earlier_checkpoint=kept)
         with pytest.raises(BadEvidence, match=f"shard {shard} no longer holds"):

@@ -76,6 +76,8 @@ async def test_each_checkpoint_provably_extends_the_last_and_covers_its_facts(au
     assert numbers == list(range(numbers[0], 0, -1))
     with pytest.raises(NotInAudit):
         await audit.get_inclusion_proof(reason="test", fact_id=f"accounts/0/{10**9}")
+    with pytest.raises(NotInAudit, match="no posting"):  # One that a restore lost.
+        await audit.get_inclusion_proof(reason="test", fact_id=f"{last.posting_id}#5f3a09c2")
 
 
 async def test_a_verification_beside_running_commands_finds_nothing(audited):

@@ -53,9 +53,10 @@ def test_the_examples_in_the_manual_are_the_vectors():
 
 def test_a_replay_that_has_freed_its_memory_asks_for_the_links_it_needs(monkeypatch):
     monkeypatch.setattr(replay, "MAX_KEYS", 1)
-    run, rows = replay.Replay(), unseal(sealed())
-    hashes = {(row[4].decode(), row[2]): row[0] for row in rows}
-    for part in (rows[:3], rows[3:]):
-        wanted = run.wanted(part)
-        run.follow(part, {key: (version, hashes[key, version]) for key, version in wanted.items()})
+    run, facts = replay.Replay(), unseal(sealed())
+    hashes = {(fact.key.decode(), fact.version): fact.hash for fact in facts}
+    for part in (facts[:3], facts[3:]):
+        wanted = run.find_missing_links(part)
+        links = {key: (version, hashes[key, version]) for key, version in wanted.items()}
+        run.check_chains(part, links)
     assert (wanted, run.faults) == ({"0123456789abcd3": 2, "cash-3": 1}, [])

@@ -4,22 +4,25 @@ import struct
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date
 from hashlib import sha256
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
+from google.protobuf.message import Message
 
 from lastro.accounts.catalog import ACCOUNTS
-from lastro.accounts.v1.facts_pb2 import Memo
+from lastro.accounts.v1.facts_pb2 import AccountOpened, Memo
 from lastro.audit.checkpoints import Checkpoint
 from lastro.audit.documents import Cents, Count, Document, Hash, Hex, Name, Text, Time, microseconds
+from lastro.audit.errors import BadEvidence
 from lastro.audit.signatures import Signature
 from lastro.audit.v1.audit_pb2 import ExportAccountResponse
 from lastro.brasilia import accounting_date
+from lastro.facts.catalog import first_version_of
 from lastro.facts.v1 import facts_pb2
 
 MAX_FACTS = 100_000
 
-_Short = Annotated[Hex, msgspec.Meta(max_length=2 * 255)]
+_ShortHex = Annotated[Hex, msgspec.Meta(max_length=2 * 255)]
 
 
 class Fact(Document, frozen=True):
@@ -37,19 +40,38 @@ class Fact(Document, frozen=True):
     cause: Text
     caller: Text
     person: Text
-    digest: _Short
-    trace: _Short
+    digest: _ShortHex
+    trace: _ShortHex
     body: Hex
     hash: Hash
 
     def content(self) -> bytes:
-        """docs/log.md, written from that page and not from the code that writes the log."""
+        """The bytes that are hashed.
+
+        This follows docs/log.md and shares no code with the log's writer, so that each checks the
+        other.
+        """
         digest, trace, body = map(bytes.fromhex, (self.digest, self.trace, self.body))
-        times = microseconds(self.record_time), microseconds(self.effective_time)
-        numbers = self.position, self.version, *times, self.amount_cents, len(digest), len(trace)
-        names = self.key, self.type, self.counterparty, self.subject
-        texts = "".join(f"{text}\0" for text in (*names, self.cause, self.caller, self.person))
-        return struct.pack(">5q2B", *numbers) + texts.encode() + digest + trace + body
+        numbers = struct.pack(
+            ">5q2B",
+            self.position,
+            self.version,
+            microseconds(self.record_time),
+            microseconds(self.effective_time),
+            self.amount_cents,
+            len(digest),
+            len(trace),
+        )
+        texts = (
+            self.key,
+            self.type,
+            self.counterparty,
+            self.subject,
+            self.cause,
+            self.caller,
+            self.person,
+        )
+        return numbers + "".join(f"{text}\0" for text in texts).encode() + digest + trace + body
 
     def hash_after(self, previous: str) -> str:
         return sha256(b"\0" + bytes.fromhex(previous) + self.content()).hexdigest()
@@ -110,19 +132,23 @@ def replay(facts: Sequence[Fact]) -> Iterator[Figures]:
         body = _body(fact)
         posted_cents += fact.amount_cents
         held_cents += getattr(body, "held_cents", 0)
-        day, memo = accounting_date(fact.effective_time), getattr(body, "memo", Memo())
+        day = accounting_date(fact.effective_time)
+        memo = getattr(body, "memo", Memo())
         yield Figures(day, memo.description, memo.rail_reference, posted_cents, held_cents)
 
 
 def holder_of(facts: Sequence[Fact]) -> tuple[str, str]:
     """Name and tax id. The bank's own accounts have neither."""
-    opened = next((_body(fact) for fact in facts if fact.type == "AccountOpened"), None)
-    return (opened.holder.name, opened.holder.tax_id) if opened else ("", "")
+    for fact in facts:
+        if isinstance(body := _body(fact), AccountOpened):
+            return body.holder.name, body.holder.tax_id
+    return "", ""
 
 
 def assemble(pages: Sequence[ExportAccountResponse], consistency: list[Consistency]) -> Bundle:
-    proven, head = [each for page in pages for each in page.facts], pages[0]
-    facts = [_stored(each.fact) for each in proven]
+    head = pages[0]
+    proven = [each for page in pages for each in page.facts]
+    facts = [_from_proto(each.fact) for each in proven]
     if head.masked:
         facts = list(_chained(facts))
     entries = [
@@ -154,11 +180,15 @@ def _chained(facts: Sequence[Fact]) -> Iterator[Fact]:
         yield msgspec.structs.replace(fact, hash=previous)
 
 
-def _body(fact: Fact) -> Any:
-    return ACCOUNTS.decode(fact.type, bytes.fromhex(fact.body))
+def _body(fact: Fact) -> Message | None:
+    """None for a type newer than this program. A successor of a known one cannot be skipped."""
+    body = ACCOUNTS.decode(fact.type, bytes.fromhex(fact.body))
+    if body is None and first_version_of(fact.type) in ACCOUNTS.type_names:
+        raise BadEvidence(f"version {fact.version} is a {fact.type}, which needs a newer release")
+    return body
 
 
-def _stored(fact: facts_pb2.Fact) -> Fact:
+def _from_proto(fact: facts_pb2.Fact) -> Fact:
     return Fact(
         position=fact.position,
         version=fact.version,
@@ -173,7 +203,7 @@ def _stored(fact: facts_pb2.Fact) -> Fact:
         caller=fact.caller,
         person=fact.person,
         digest=fact.request_digest.hex(),
-        trace=fact.traceparent[3:].replace("-", ""),
+        trace=fact.traceparent.removeprefix("00-").replace("-", ""),
         body=fact.body.value.hex(),
         hash=fact.hash.hex(),
     )

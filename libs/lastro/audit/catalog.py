@@ -1,4 +1,4 @@
-"""Audit's own fact types, and the way to every other service's."""
+"""Audit's own fact types, and the look-up of any service's catalog by its name."""
 
 from functools import cache
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""A checkpoint: audit's signed word on the size and root of every partition's tree."""
+"""A checkpoint: the size and root of every partition's Merkle tree, signed by audit."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime

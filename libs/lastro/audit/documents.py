@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Document(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
-    """A field that nothing checks could show anything, so none is allowed."""
+    """Unknown fields are refused: nothing would check them, yet a reader might believe them."""
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=2) + b"\n"

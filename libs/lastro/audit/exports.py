@@ -51,7 +51,8 @@ async def export_bundle(
 
     consistency, shard = [], partition_of(page.account_id)
     new = Checkpoint.from_proto(page.checkpoint).tree("accounts", shard)
-    if new and earlier and (old := earlier.tree("accounts", shard)) and old.size <= new.size:
+    old = earlier.tree("accounts", shard) if earlier else None
+    if old and new and old.size <= new.size:
         proof = await bank.audit.get_consistency_proof(
             reason=reason,
             service="accounts",
@@ -73,13 +74,14 @@ async def export_parquet(
         from lastro.audit.parquet import open_folder
 
     with open_folder(path) as folder:
-        had, cursor, done = folder.state.fact_count, folder.state.cursor, 0
+        cursor, added_count = folder.state.cursor, 0
         while True:
             page = await bank.audit.export_facts(reason=reason, cursor=cursor)
             folder.add(page.facts)
-            cursor, done = page.cursor, done + len(page.facts)
-            progress(done, done + page.remaining_count)
+            cursor = page.cursor
+            added_count += len(page.facts)
+            progress(added_count, added_count + page.remaining_count)
             if folder.waiting_count >= BATCH_FACTS or not page.remaining_count:
                 folder.commit(cursor)
             if not page.remaining_count:
-                return done, had + done
+                return added_count, folder.state.fact_count

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from hashlib import sha256
-from itertools import repeat
 from typing import NamedTuple
 
 Range = tuple[int, int]
@@ -16,20 +15,26 @@ class Node(NamedTuple):
     end: int
     height: int
 
+    @property
+    def start(self) -> int:
+        """How many leaves come before its first."""
+        return self.end - (1 << self.height)
+
 
 def node_hash(left: bytes, right: bytes) -> bytes:
     return sha256(b"\1" + left + right).digest()
 
 
 def join(peaks: Iterable[bytes]) -> bytes:
-    """The root over perfect subtrees, given from right to left."""
+    """The root over the roots of perfect subtrees, its peaks, given from right to left."""
     return reduce(lambda right, left: node_hash(left, right), peaks)
 
 
 def peaks_of(start: int, end: int) -> Iterator[Node]:
     """The perfect subtrees that make up a range of a path, from right to left."""
-    for height in range((end - start).bit_length()):
-        if (end - start) >> height & 1:
+    size = end - start
+    for height in range(size.bit_length()):
+        if size & (1 << height):  # Each bit of the size stands for one subtree.
             yield Node(end, height)
             end -= 1 << height
 
@@ -49,43 +54,59 @@ class Frontier:
     def extend(self, leaves: Sequence[bytes], min_height: int = 64) -> dict[Node, bytes]:
         """Add leaves, a level at a time. Returns the nodes completed from `min_height` up."""
         level = list(leaves)
-        start, height, unpaired, completed = self.size, 0, [], dict[Node, bytes]()
+        height, nodes_before = 0, self.size
+        new_peaks, completed = [], dict[Node, bytes]()
         self.size += len(level)
         while level:
             if height >= min_height:
-                completed |= {Node(i << height, height): h for i, h in enumerate(level, start + 1)}
-            if start % 2:
+                for number, root in enumerate(level, nodes_before + 1):
+                    completed[Node(number << height, height)] = root
+            if nodes_before % 2:  # The old peak of this height gets its right sibling.
                 level.insert(0, self.peaks.pop(0))
             if len(level) % 2:
-                unpaired.append(level.pop())
-            level = _digests(map(b"".join, zip(repeat(b"\1"), level[::2], level[1::2])))
-            start, height = start // 2, height + 1
-        self.peaks[:0] = unpaired
+                new_peaks.append(level.pop())
+            level = _parents(level)
+            height, nodes_before = height + 1, nodes_before // 2
+        self.peaks = new_peaks + self.peaks
         return completed
 
 
 def inclusion_ranges(index: int, size: int) -> list[Range]:
-    """The subtrees whose roots are a leaf's inclusion path."""
+    """The subtrees whose roots are a leaf's inclusion path, from the leaf up."""
     start, end, path = 0, size, []
     while end - start > 1:
         middle = _split(start, end)
-        path.append((middle, end) if index < middle else (start, middle))
-        start, end = (start, middle) if index < middle else (middle, end)
+        if index < middle:
+            path.append((middle, end))
+            end = middle
+        else:
+            path.append((start, middle))
+            start = middle
     return path[::-1]
 
 
 def consistency_ranges(first: int, second: int) -> list[Range]:
-    """The subtrees whose roots are the consistency path between two sizes."""
+    """The subtrees whose roots are the consistency path between two sizes, from the bottom up."""
     start, end, path = 0, second, []
     while end != first:
         middle = _split(start, end)
-        path.append((middle, end) if first <= middle else (start, middle))
-        start, end = (start, middle) if first <= middle else (middle, end)
-    return ([(start, end)] if start else []) + path[::-1]
+        if first <= middle:
+            path.append((middle, end))
+            end = middle
+        else:
+            path.append((start, middle))
+            start = middle
+    if start:  # Otherwise this subtree is the whole first tree, whose root the verifier has.
+        path.append((start, end))
+    return path[::-1]
 
 
 def includes(root: bytes, size: int, index: int, leaf: bytes, path: Sequence[bytes]) -> bool:
-    if not 0 <= index < size or len(ranges := inclusion_ranges(index, size)) != len(path):
+    """Whether `path` proves that the tree of this root and size has `leaf` at `index`."""
+    if not 0 <= index < size:
+        return False
+    ranges = inclusion_ranges(index, size)
+    if len(ranges) != len(path):
         return False
     reached = leaf
     for (start, _), sibling in zip(ranges, path, strict=True):
@@ -94,11 +115,21 @@ def includes(root: bytes, size: int, index: int, leaf: bytes, path: Sequence[byt
 
 
 def extends(root: bytes, size: int, old_root: bytes, old_size: int, path: Sequence[bytes]) -> bool:
-    if not 0 < old_size <= size or len(ranges := consistency_ranges(old_size, size)) != len(path):
+    """Whether `path` proves that the tree only added leaves to the old one."""
+    if not 0 < old_size <= size:
+        return False
+    ranges = consistency_ranges(old_size, size)
+    if len(ranges) != len(path):
         return False
     steps = list(zip(ranges, path, strict=True))
-    # A path leaves out its first node when that is the old tree itself.
-    old = new = steps.pop(0)[1] if ranges and ranges[0][1] == old_size else old_root
+    # Both roots are rebuilt from the old tree's last perfect subtree. If that is the whole old
+    # tree, the path leaves it out.
+    old = new = old_root
+    if steps:
+        (_, first_end), first_root = steps[0]
+        if first_end == old_size:
+            old = new = first_root
+            del steps[0]
     for (start, _), sibling in steps:
         if start < old_size:
             old, new = node_hash(sibling, old), node_hash(sibling, new)
@@ -107,10 +138,13 @@ def extends(root: bytes, size: int, old_root: bytes, old_size: int, path: Sequen
     return (old, new) == (old_root, root)
 
 
-def _digests(contents: Iterable[bytes]) -> list[bytes]:
-    """With no Python between one hash and the next: there is one for every fact of the bank."""
-    return list(map(type(sha256()).digest, map(sha256, contents)))
+def _parents(level: Sequence[bytes]) -> list[bytes]:
+    """`node_hash` of each pair, without its call: there is one for every fact of the bank."""
+    pairs = zip(level[::2], level[1::2], strict=True)
+    return [sha256(b"\1" + left + right).digest() for left, right in pairs]
 
 
 def _split(start: int, end: int) -> int:
-    return start + (1 << (end - start - 1).bit_length() - 1)
+    """Where the left subtree ends. Its size is the largest power of two under the range's."""
+    height = (end - start - 1).bit_length() - 1
+    return start + (1 << height)

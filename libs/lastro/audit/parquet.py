@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -28,13 +27,29 @@ from lastro.facts.v1.facts_pb2 import Fact
 STATE_FILE = "_export.json"
 _DRAFT = ".draft"
 _TIME = pa.timestamp("us", "UTC")
-_TEXTS = "key", "counterparty", "subject", "cause", "caller", "person", "traceparent"
 SCHEMA = pa.schema(
-    {"fact_id": pa.string(), "service": pa.string(), "type": pa.string()}
-    | dict.fromkeys(("partition", "position", "version", "amount_cents"), pa.int64())
-    | dict.fromkeys(("record_time", "effective_time"), _TIME)
-    | dict.fromkeys((*_TEXTS, "body_json"), pa.string())
-    | dict.fromkeys(("body", "request_digest", "hash"), pa.binary())
+    {
+        "fact_id": pa.string(),
+        "service": pa.string(),
+        "type": pa.string(),
+        "partition": pa.int64(),
+        "position": pa.int64(),
+        "version": pa.int64(),
+        "amount_cents": pa.int64(),
+        "record_time": _TIME,
+        "effective_time": _TIME,
+        "key": pa.string(),
+        "counterparty": pa.string(),
+        "subject": pa.string(),
+        "cause": pa.string(),
+        "caller": pa.string(),
+        "person": pa.string(),
+        "traceparent": pa.string(),
+        "body_json": pa.string(),
+        "body": pa.binary(),
+        "request_digest": pa.binary(),
+        "hash": pa.binary(),
+    }
 )
 
 
@@ -47,7 +62,7 @@ class State(Document, frozen=True):
 class ParquetFolder:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._days: dict[date, list[tuple[Any, ...]]] = defaultdict(list)
+        self._days: dict[date, list[tuple[object, ...]]] = defaultdict(list)
         self.state = State()
         if (path / STATE_FILE).exists():
             self.state = parse((path / STATE_FILE).read_bytes(), State)
@@ -72,12 +87,14 @@ class ParquetFolder:
         )
         drafts = []
         for day, rows in self._days.items():
-            drafts.append(draft := self._path / f"day={day}" / f".{state.batch_count:08}{_DRAFT}")
+            draft = self._path / f"day={day}" / f".{state.batch_count:08}{_DRAFT}"
+            drafts.append(draft)
             draft.parent.mkdir(exist_ok=True)
             table = pa.table(list(zip(*rows, strict=True)), schema=SCHEMA)
             pq.write_table(table, draft, compression="zstd")
             _sync(draft, draft.parent)
-        (new_state := self._path / f".{STATE_FILE}").write_bytes(state.to_json())
+        new_state = self._path / f".{STATE_FILE}"
+        new_state.write_bytes(state.to_json())
         _sync(new_state, self._path)
         new_state.replace(self._path / STATE_FILE)
         _sync(self._path)
@@ -86,6 +103,7 @@ class ParquetFolder:
         self._publish(drafts)
 
     def _publish(self, drafts: Iterable[Path]) -> None:
+        """Gives committed batches their real names, and deletes any other."""
         for draft in list(drafts):
             batch = draft.stem.removeprefix(".")
             if int(batch) <= self.state.batch_count:
@@ -104,15 +122,30 @@ def open_folder(path: Path) -> Iterator[ParquetFolder]:
         raise InvalidRequest(f"another export is writing to {path}") from None
 
 
-def _row(fact: Fact) -> tuple[Any, ...]:
+def _row(fact: Fact) -> tuple[object, ...]:
+    """In the order of `SCHEMA`."""
     service, type_name = fact.id.partition("/")[0], fact.body.type_url.rpartition(".")[2]
     return (
-        *(fact.id, service, type_name),
-        *(fact.partition, fact.position, fact.version, fact.amount_cents),
-        *(fact.record_time.ToMicroseconds(), fact.effective_time.ToMicroseconds()),
-        *(getattr(fact, name) for name in _TEXTS),
+        fact.id,
+        service,
+        type_name,
+        fact.partition,
+        fact.position,
+        fact.version,
+        fact.amount_cents,
+        fact.record_time.ToMicroseconds(),
+        fact.effective_time.ToMicroseconds(),
+        fact.key,
+        fact.counterparty,
+        fact.subject,
+        fact.cause,
+        fact.caller,
+        fact.person,
+        fact.traceparent,
         _body_json(service, type_name, fact.body.value),
-        *(fact.body.value, fact.request_digest, fact.hash),
+        fact.body.value,
+        fact.request_digest,
+        fact.hash,
     )
 
 

@@ -16,7 +16,7 @@ from lastro.audit.v1 import resources_pb2 as pb
 _PEM = re.compile(r"-----BEGIN PUBLIC KEY-----[^-]*-----END PUBLIC KEY-----")
 
 Trusted = Collection[str] | None
-"""Public keys in hexadecimal. None takes each signature's own key on trust."""
+"""Public keys in hexadecimal. With None, each signature's own key is believed."""
 
 
 class Signature(Document, frozen=True):

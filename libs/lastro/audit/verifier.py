@@ -22,13 +22,15 @@ def verify_bundle(
     progress: Progress = lambda *_: None,
 ) -> None:
     """Raises `BadEvidence` at the first thing that is wrong."""
-    checkpoint, shard = bundle.checkpoint, bundle.account_id[-1]
+    checkpoint = bundle.checkpoint
     checkpoint.check(trusted)
     head = account_text(
         bundle.account_id, bundle.version, bundle.hash, checkpoint, masked=bundle.masked
     )
     bundle.signature.check(head, trusted, "the account's last version and hash")
-    if shard not in hexdigits or not (tree := checkpoint.tree("accounts", int(shard, 16))):
+    shard_digit = bundle.account_id[-1]
+    tree = checkpoint.tree("accounts", int(shard_digit, 16)) if shard_digit in hexdigits else None
+    if tree is None:
         raise BadEvidence(f"checkpoint {checkpoint.number} does not cover the account's shard")
     _check_history(bundle, tree, progress)
     _check_figures(bundle)
@@ -75,8 +77,8 @@ def _check_figures(bundle: Bundle) -> None:
     _require_shown(bundle, "the bundle", (totals | holder).items())
 
 
-def _require_shown(document: object, where: str, right: Iterable[tuple[str, object]]) -> None:
-    for name, value in right:
+def _require_shown(document: object, where: str, expected: Iterable[tuple[str, object]]) -> None:
+    for name, value in expected:
         if (shown := getattr(document, name)) != value:
             raise BadEvidence(f"{where} shows {name} as '{shown}', but the facts give '{value}'")
 

@@ -209,7 +209,7 @@ class GetInclusionProofRequest(_message.Message):
     reason: _builtins.str
     """Why you are reading. It goes on the trail."""
     fact_id: _builtins.str
-    """Such as `accounts/3/17`."""
+    """Such as `accounts/3/17`. A posting's id will do, with its suffix if it has one."""
     checkpoint_number: _builtins.int
     """Zero means a checkpoint signed now."""
     def __init__(

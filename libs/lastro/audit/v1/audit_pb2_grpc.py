@@ -154,7 +154,7 @@ class AuditServiceServicer:
 
     def VerifyLogs(self, request, context):
         """Checks the origin logs and the copy against a checkpoint, and the balances against the facts.
-        One runs at a time. UNAVAILABLE means that a log could not be read.
+        One runs at a time, among all replicas. UNAVAILABLE means that a log could not be read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -632,8 +632,8 @@ class AuditRecoveryServiceServicer:
     """
 
     def SetAsideForks(self, request, context):
-        """Where an origin wrote over facts that it had lost, and two people have
-        accepted that, moves those facts from the copy to the table `set_aside`, and follows the origin.
+        """Gives up the facts that a service lost and then wrote others over, once two people have
+        accepted that loss. They move from the copy to the table `set_aside`, and copying goes on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

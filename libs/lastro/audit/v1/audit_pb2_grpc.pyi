@@ -57,7 +57,7 @@ class AuditServiceStub:
     """
     VerifyLogs: _grpc.UnaryStreamMultiCallable[_audit_pb2.VerifyLogsRequest, _audit_pb2.VerifyLogsResponse]
     """Checks the origin logs and the copy against a checkpoint, and the balances against the facts.
-    One runs at a time. UNAVAILABLE means that a log could not be read.
+    One runs at a time, among all replicas. UNAVAILABLE means that a log could not be read.
     """
     GetBalance: _grpc.UnaryUnaryMultiCallable[_audit_pb2.GetBalanceRequest, _audit_pb2.GetBalanceResponse]
     """Replays an account's posted balance at any instant."""
@@ -103,7 +103,7 @@ class AuditServiceAsyncStub(AuditServiceStub):
     """
     VerifyLogs: _aio.UnaryStreamMultiCallable[_audit_pb2.VerifyLogsRequest, _audit_pb2.VerifyLogsResponse]  # type: ignore[assignment]
     """Checks the origin logs and the copy against a checkpoint, and the balances against the facts.
-    One runs at a time. UNAVAILABLE means that a log could not be read.
+    One runs at a time, among all replicas. UNAVAILABLE means that a log could not be read.
     """
     GetBalance: _aio.UnaryUnaryMultiCallable[_audit_pb2.GetBalanceRequest, _audit_pb2.GetBalanceResponse]  # type: ignore[assignment]
     """Replays an account's posted balance at any instant."""
@@ -182,7 +182,7 @@ class AuditServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_audit_pb2.VerifyLogsResponse], _abc.AsyncIterator[_audit_pb2.VerifyLogsResponse]]:
         """Checks the origin logs and the copy against a checkpoint, and the balances against the facts.
-        One runs at a time. UNAVAILABLE means that a log could not be read.
+        One runs at a time, among all replicas. UNAVAILABLE means that a log could not be read.
         """
 
     @_abc_1.abstractmethod
@@ -245,8 +245,8 @@ class AuditRecoveryServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AuditRecoveryServiceAsyncStub: ...
     SetAsideForks: _grpc.UnaryUnaryMultiCallable[_audit_pb2.SetAsideForksRequest, _audit_pb2.SetAsideForksResponse]
-    """Where an origin wrote over facts that it had lost, and two people have
-    accepted that, moves those facts from the copy to the table `set_aside`, and follows the origin.
+    """Gives up the facts that a service lost and then wrote others over, once two people have
+    accepted that loss. They move from the copy to the table `set_aside`, and copying goes on.
     """
 
 @_typing.type_check_only
@@ -255,8 +255,8 @@ class AuditRecoveryServiceAsyncStub(AuditRecoveryServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     SetAsideForks: _aio.UnaryUnaryMultiCallable[_audit_pb2.SetAsideForksRequest, _audit_pb2.SetAsideForksResponse]  # type: ignore[assignment]
-    """Where an origin wrote over facts that it had lost, and two people have
-    accepted that, moves those facts from the copy to the table `set_aside`, and follows the origin.
+    """Gives up the facts that a service lost and then wrote others over, once two people have
+    accepted that loss. They move from the copy to the table `set_aside`, and copying goes on.
     """
 
 class AuditRecoveryServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -268,8 +268,8 @@ class AuditRecoveryServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _audit_pb2.SetAsideForksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_audit_pb2.SetAsideForksResponse, _abc.Awaitable[_audit_pb2.SetAsideForksResponse]]:
-        """Where an origin wrote over facts that it had lost, and two people have
-        accepted that, moves those facts from the copy to the table `set_aside`, and follows the origin.
+        """Gives up the facts that a service lost and then wrote others over, once two people have
+        accepted that loss. They move from the copy to the table `set_aside`, and copying goes on.
         """
 
 def add_AuditRecoveryServiceServicer_to_server(servicer: AuditRecoveryServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
-from lastro.audit.v1.resources_pb2 import DossierStep
+from lastro.audit.v1.resources_pb2 import DossierStep, SignedMessage
 from lastro.bank import Bank
 from lastro.errors import NotFound, Transient
 
@@ -12,23 +12,30 @@ MAX_PAGE_BYTES = 2_000_000
 
 async def with_messages(bank: Bank, steps: Iterable[DossierStep]) -> list[DossierStep]:
     """As many steps as fit in a page, each with its message."""
-    page, size, outage = [], 0, ""
+    page, page_bytes, reachable = [], 0, True
     for step in steps:
-        if size > MAX_PAGE_BYTES:
+        if page_bytes > MAX_PAGE_BYTES:
             break
-        if (message := step.message).hash:
-            try:
-                if not outage:
-                    raw = (await bank.payments.get_message(hash=message.hash)).message.content
-                    if sha256(raw).hexdigest() == message.hash:
-                        message.content = raw
-                    else:
-                        message.problem = "payments has other bytes under this hash"
-            except NotFound:
-                message.problem = "payments no longer has this message"
-            except Transient:
-                outage = "payments cannot be reached"
-            message.problem = message.problem or outage
+        if step.message.hash:
+            if reachable:
+                try:
+                    await _fill_in(bank, step.message)
+                except Transient:
+                    reachable = False  # Or each later message would wait for its own timeout.
+            if not reachable:
+                step.message.problem = "payments cannot be reached"
         page.append(step)
-        size += step.ByteSize()
+        page_bytes += step.ByteSize()
     return page
+
+
+async def _fill_in(bank: Bank, message: SignedMessage) -> None:
+    try:
+        content = (await bank.payments.get_message(hash=message.hash)).message.content
+    except NotFound:
+        message.problem = "payments no longer has this message"
+        return
+    if sha256(content).hexdigest() == message.hash:
+        message.content = content
+    else:
+        message.problem = "payments has other bytes under this hash"

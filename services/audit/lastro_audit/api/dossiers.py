@@ -8,7 +8,6 @@ import msgspec
 
 from lastro.audit.errors import NotInAudit
 from lastro.audit.v1 import audit_pb2 as pb
-from lastro_audit.adapters.ledger import PATIENCE_SECONDS
 from lastro_audit.adapters.messages import with_messages
 from lastro_audit.domain import dossier
 from lastro_audit.domain.dossier import CopiedFact
@@ -18,8 +17,12 @@ from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import CallContext
 from lastro_runtime.rpc.paging import DEFAULT_PAGE_SIZE, decode_token, encode_token, page_size
 
+_MESSAGE_TIMEOUT_SECONDS = 2
+
 
 class _PageToken(NamedTuple):
+    """The sort key of the last fact on the previous page."""
+
     record_time: Annotated[datetime, msgspec.Meta(tz=True)]
     service: str
     partition: int
@@ -29,58 +32,59 @@ class _PageToken(NamedTuple):
 class Dossiers:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._bank = archive.bank.with_options(timeout_seconds=PATIENCE_SECONDS)
+        self._bank = archive.bank.with_options(timeout_seconds=_MESSAGE_TIMEOUT_SECONDS)
 
     async def get_dossier(
         self, request: pb.GetDossierRequest, context: CallContext
     ) -> pb.GetDossierResponse:
         archive, asked = self._archive, request.id.strip()
         after = decode_token(request.page_token, _PageToken) if request.page_token else None
-        await archive.record(request, context, asked)
+        await archive.record_read(request, context, asked)
         if not after:
             await archive.catch_up("accounts", "payments", "reconciler")
         async with archive.database.connection() as db:
             payment_ids, rail_reference = await _identify(db, asked)
-            story = await _gather(db, payment_ids, rail_reference)
+            facts = await _gather(db, payment_ids, rail_reference)
             response = pb.GetDossierResponse(payment_ids=payment_ids, rail_reference=rail_reference)
-            # Of two that are one Pix, the later is the payee's, whom the limits concern.
-            own = dossier.transitions(story, payment_ids[-1])
-            original_id = own[0][1].original_payment_id
-            original = await read_keys(db, [("payments", original_id)])
-        earlier = dossier.transitions(original, original_id)
-        response.deadlines.extend(dossier.deadlines(own, earlier, archive.clock.now()))
+            # A Pix between our customers is two payments. The limits concern the payee's: the last.
+            own = dossier.transitions(facts, payment_ids[-1])
+            original_id = own[0].fact.original_payment_id
+            original_facts = await read_keys(db, [("payments", original_id)])
+        original = dossier.transitions(original_facts, original_id)
+        response.deadlines.extend(dossier.deadlines(own, original, archive.clock.now()))
 
-        left = [each for each in story if not after or each.order > after]
+        remaining = [each for each in facts if not after or each.sort_key > after]
         size = min(page_size(request.page_size), DEFAULT_PAGE_SIZE)
-        steps = (dossier.step(each, story[0].record.record_time) for each in left[:size])
+        steps = (dossier.to_step(each, facts[0].record.record_time) for each in remaining[:size])
         response.steps.extend(await with_messages(self._bank, steps))
-        if len(left) > len(response.steps):
-            response.next_page_token = encode_token(left[len(response.steps) - 1].order)
+        if len(remaining) > len(response.steps):
+            response.next_page_token = encode_token(remaining[len(response.steps) - 1].sort_key)
         return response
 
 
 async def _identify(db: Connection, asked: str) -> tuple[list[str], str]:
     """The payments that an id names, oldest first, and what the rail calls them."""
-
-    def begins_payment(each: CopiedFact) -> bool:
-        return (each.record.type, each.record.version) == ("PaymentTransitioned", 1)
-
-    named = list(filter(begins_payment, await read_keys(db, [("payments", asked)])))
-    reference = named[0].body.rail_reference if named else asked
-    firsts = list(filter(begins_payment, await read_mentions(db, [reference]))) or named
-    if not firsts:
+    by_key = _first_transitions(await read_keys(db, [("payments", asked)]))
+    rail_reference = asked
+    if by_key and (transition := by_key[0].transition):
+        rail_reference = transition.rail_reference
+    found = _first_transitions(await read_mentions(db, [rail_reference])) or by_key
+    if not found:
         raise NotInAudit(what=f"payment {asked!r}")
-    return [each.record.key for each in sorted(firsts, key=attrgetter("order"))], reference
+    return [each.record.key for each in sorted(found, key=attrgetter("sort_key"))], rail_reference
+
+
+def _first_transitions(facts: list[CopiedFact]) -> list[CopiedFact]:
+    return [each for each in facts if each.record.version == 1 and each.transition is not None]
 
 
 async def _gather(db: Connection, payment_ids: list[str], rail_reference: str) -> list[CopiedFact]:
     mentions = await read_mentions(db, [*payment_ids, rail_reference])
+    keys = {("payments", payment_id) for payment_id in payment_ids}
     # A question to the SPI, or a break, has its own key, and only its first fact names the payment.
-    keys = {("payments", payment_id) for payment_id in payment_ids} | {
-        (service, each.record.key)
-        for each in mentions
-        if each.service != "accounts" and each.record.version == 1
-        for service in ("payments", "reconciler")
-    }
-    story = {each.order: each for each in (*mentions, *await read_keys(db, keys))}
-    return [story[order] for order in sorted(story)]
+    # A question's key is the same in both of these logs.
+    for each in mentions:
+        if each.service != "accounts" and each.record.version == 1:
+            keys |= {("payments", each.record.key), ("reconciler", each.record.key)}
+    unique = {each.sort_key: each for each in (*mentions, *await read_keys(db, keys))}
+    return [unique[sort_key] for sort_key in sorted(unique)]

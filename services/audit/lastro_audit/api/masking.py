@@ -29,7 +29,7 @@ class Masks:
     def __init__(self) -> None:
         self._by_last_hash: dict[bytes, Mask | None] = {}
 
-    async def of(self, db: Connection, last: Record, tree: TreeHead) -> Mask | None:
+    async def find(self, db: Connection, last: Record, tree: TreeHead) -> Mask | None:
         """For the history that ends with `last`. None if it can be shown whole."""
         if last.hash in self._by_last_hash:
             return self._by_last_hash[last.hash]
@@ -44,6 +44,7 @@ class Masks:
 
 
 async def find_outsiders(db: Connection, account_id: str, version: int) -> frozenset[str]:
+    """The people whom an export of the account, up to this version, must hide."""
     if book_of(account_id):  # No customer can read the bank's own books.
         return frozenset()
     people = await copies.read_people(db, account_id, version)

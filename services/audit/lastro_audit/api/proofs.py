@@ -7,6 +7,7 @@ import msgspec
 
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.errors import AccountNotFound, NotYourAccount
+from lastro.accounts.posting_ids import posting_id, without_suffix
 from lastro.audit.catalog import catalog_of
 from lastro.audit.checkpoints import Checkpoint, account_text
 from lastro.audit.errors import CopyDamaged, NamesOtherCustomers, NotInAudit
@@ -46,7 +47,7 @@ class Proofs:
     async def sign_checkpoint(
         self, request: pb.SignCheckpointRequest, context: CallContext
     ) -> pb.SignCheckpointResponse:
-        await self._archive.record(request, context)
+        await self._archive.record_read(request, context)
         checkpoint = await self._archive.checkpoint_now()
         return pb.SignCheckpointResponse(checkpoint=checkpoint.to_proto())
 
@@ -54,8 +55,10 @@ class Proofs:
         self, request: pb.ListCheckpointsRequest, context: CallContext
     ) -> pb.ListCheckpointsResponse:
         size = min(page_size(request.page_size), DEFAULT_PAGE_SIZE)
-        (newest,) = decode_token(token, tuple[Int64]) if (token := request.page_token) else [NEWEST]
-        await self._archive.record(request, context)
+        newest = NEWEST
+        if request.page_token:
+            (newest,) = decode_token(request.page_token, tuple[Int64])
+        await self._archive.record_read(request, context)
         found = await self._archive.signer.read(newest, size + 1)
         return pb.ListCheckpointsResponse(
             checkpoints=[checkpoint.to_proto() for checkpoint in found[:size]],
@@ -66,44 +69,44 @@ class Proofs:
         self, request: pb.GetInclusionProofRequest, context: CallContext
     ) -> pb.GetInclusionProofResponse:
         archive, service = self._archive, request.fact_id.partition("/")[0]
-        if service not in archive.logs or not (
-            place := catalog_of(service).locate(request.fact_id)
-        ):
+        fact_id = without_suffix(request.fact_id) if service == "accounts" else request.fact_id
+        located = catalog_of(service).locate(fact_id) if service in archive.logs else None
+        if located is None:
             raise InvalidRequest("fact_id must name a fact of a copied log, such as accounts/3/17")
-        await archive.record(request, context, request.fact_id)
-        number, (partition, position) = request.checkpoint_number, place
+        await archive.record_read(request, context, request.fact_id)
+        partition, position = located
         if context.customer:
             await self._require_own_fact(service, partition, position, context)
-        checkpoint = await (
-            archive.signer.get(number) if number else archive.checkpoint_now(service)
-        )
+        if request.checkpoint_number:
+            checkpoint = await archive.signer.get(request.checkpoint_number)
+        else:
+            checkpoint = await archive.checkpoint_now(service)
         if position > _size(checkpoint, service, partition):
             raise NotInAudit(what=f"fact {request.fact_id} under checkpoint {checkpoint.number}")
         async with archive.database.connection() as db:
             records = await copies.read_positions(db, service, partition, position, position)
+            if fact_id != request.fact_id and posting_id(records[0]) != request.fact_id:
+                # A restore lost that posting, and another fact has its position now.
+                raise NotInAudit(what=f"posting {request.fact_id}")
             (proof,) = await _prove(db, checkpoint, (service, partition), records)
         return pb.GetInclusionProofResponse(proof=proof, checkpoint=checkpoint.to_proto())
 
     async def get_consistency_proof(
         self, request: pb.GetConsistencyProofRequest, context: CallContext
     ) -> pb.GetConsistencyProofResponse:
-        tree, first, second = (
-            (request.service, request.partition),
-            request.first_size,
-            request.second_size,
-        )
+        tree = request.service, request.partition
+        tree_name = f"{request.service}/{request.partition}"
+        first, second = request.first_size, request.second_size
         if first > second:
             raise InvalidRequest("first_size must not be larger than second_size")
-        await self._archive.record(
-            request, context, "{}/{} from {} to {}".format(*tree, first, second)
-        )
+        await self._archive.record_read(request, context, f"{tree_name} from {first} to {second}")
         if context.customer:
             # Proofs between any sizes would give away the hash of any fact.
             for size in (first, second):
                 if not await self._archive.signer.has_signed(tree, size):
-                    raise NotInAudit(what="checkpoint of {}/{} with {} facts".format(*tree, size))
+                    raise NotInAudit(what=f"checkpoint of {tree_name} with {size} facts")
         if second > (await self._archive.sizes()).get(tree, 0):
-            raise NotInAudit(what="tree {}/{} of {} facts".format(*tree, second))
+            raise NotInAudit(what=f"tree {tree_name} of {second} facts")
         async with self._archive.database.connection() as db:
             (path,) = await trees.read_paths(db, tree, [consistency_ranges(first, second)])
         return pb.GetConsistencyProofResponse(consistency_path=map(bytes.hex, path))
@@ -112,35 +115,38 @@ class Proofs:
         self, request: pb.ExportAccountRequest, context: CallContext
     ) -> pb.ExportAccountResponse:
         archive, account_id = self._archive, resolve_account(request.account_id)
-        await archive.record(request, context, account_id + (" whole" if request.whole else ""))
+        await archive.record_read(
+            request, context, account_id + (" whole" if request.whole else "")
+        )
         if request.whole and context.customer:
             raise BackOfficeOnly(method="ExportAccount with `whole`")
         await archive.require_reader(account_id, context)
         if request.page_token:
-            mark = decode_token(request.page_token, _PageToken)
-            if mark.account_id != account_id:
+            previous = decode_token(request.page_token, _PageToken)
+            if previous.account_id != account_id:
                 raise InvalidRequest("page_token belongs to another account")
-            checkpoint, done, known = await archive.signer.get(mark[1]), mark.version, 0
+            checkpoint = await archive.signer.get(previous.checkpoint_number)
+            sent_version, ledger_version = previous.version, 0
         else:
             # A second opinion, so that audit never signs for a history that has lost its tail.
-            known = await projected_version(archive.bank, account_id)
-            checkpoint, done = await archive.checkpoint_now("accounts"), 0
+            sent_version, ledger_version = 0, await projected_version(archive.bank, account_id)
+            checkpoint = await archive.checkpoint_now("accounts")
 
         tree = "accounts", partition_of(account_id)
         tree_head = checkpoint.tree(*tree)
         async with archive.database.connection() as db:
             version = await copies.last_version(db, account_id, _size(checkpoint, *tree))
-            if version < known:
+            if version < ledger_version:
                 raise StaleRead(
                     f"audit can sign for {version} facts of {account_id}, but the ledger shows "
-                    f"{known}: try again, or run `lastro audit verify`"
+                    f"{ledger_version}: try again, or run `lastro audit verify`"
                 )
-            if version <= done or tree_head is None:
+            if version <= sent_version or tree_head is None:
                 raise AccountNotFound(account_id=account_id)
-            last = min(done + page_size(request.page_size), version)
-            records = await copies.read_versions(db, account_id, done + 1, last)
+            last = min(sent_version + page_size(request.page_size), version)
+            records = await copies.read_versions(db, account_id, sent_version + 1, last)
             (head,) = await copies.read_versions(db, account_id, version, version)
-            mask = None if request.whole else await self._masks.of(db, head, tree_head)
+            mask = None if request.whole else await self._masks.find(db, head, tree_head)
             if mask:
                 shown = (privacy.masked(record, mask.hidden_people) for record in records)
                 facts = [ProvenFact(fact=to_fact(record, ACCOUNTS)) for record in shown]
@@ -184,9 +190,10 @@ def _size(checkpoint: Checkpoint, service: str, partition: int) -> int:
 async def _prove(
     db: Connection, checkpoint: Checkpoint, tree: trees.Tree, records: Sequence[Record]
 ) -> list[ProvenFact]:
-    size, catalog = _size(checkpoint, *tree), catalog_of(tree[0])
+    service, partition = tree
+    size, catalog = _size(checkpoint, service, partition), catalog_of(service)
     if not all(0 < record.position <= size for record in records):
-        raise CopyDamaged(service=tree[0], partition=tree[1])
+        raise CopyDamaged(service=service, partition=partition)
     ranges = [inclusion_ranges(record.position - 1, size) for record in records]
     return [
         ProvenFact(fact=to_fact(record, catalog), inclusion_path=map(bytes.hex, path))

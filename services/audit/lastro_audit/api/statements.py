@@ -1,7 +1,7 @@
 """Statements and past balances, replayed from the copy."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -17,6 +17,7 @@ from lastro.errors import InvalidRequest
 from lastro.ids import partition_of, resolve_account
 from lastro_audit.store import copies, spans
 from lastro_audit.store.archive import Archive
+from lastro_audit.store.spans import StatementOffset
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.domain import CallContext, Record
 from lastro_runtime.rpc.paging import Int64, Text, decode_token, encode_token, page_size
@@ -29,6 +30,7 @@ _END = datetime.max.replace(tzinfo=UTC)
 class _PageToken(NamedTuple):
     account_id: Text
     max_version: Int64
+    """The account's version at the first page. The other two fields are the last entry's."""
     effective_time: Annotated[datetime, msgspec.Meta(tz=True)]
     version: Int64
 
@@ -40,14 +42,16 @@ class Statements:
     async def get_balance(
         self, request: pb.GetBalanceRequest, context: CallContext
     ) -> pb.GetBalanceResponse:
-        account_id, at_time = resolve_account(request.account_id), _time(request, "at_time")
-        await self._archive.record(request, context, _period(account_id, None, at_time))
+        account_id = resolve_account(request.account_id)
+        at_time = read_time(request.at_time, "at_time") if request.HasField("at_time") else None
+        await self._archive.record_read(request, context, _describe_read(account_id, None, at_time))
         await self._archive.require_reader(account_id, context)
-        await self._archive.catch_up("accounts")
+        await self._archive.catch_up_with_account(account_id)
         async with self._archive.database.connection() as db:
             complete_time = await copies.complete_time(db, "accounts", partition_of(account_id))
-            version, mark = await _last_version(db, account_id), (at_time or _END, 0)
-            posted_cents, _ = await spans.replay(db, account_id, version, mark, _END, limit=0)
+            version = await _last_version(db, account_id)
+            offset = StatementOffset(at_time or _END, version=0)
+            posted_cents, _ = await spans.replay(db, account_id, version, offset, _END, limit=0)
         return pb.GetBalanceResponse(
             account_id=account_id,
             posted_cents=posted_cents,
@@ -59,21 +63,26 @@ class Statements:
         self, request: pb.ListEntriesRequest, context: CallContext
     ) -> pb.ListEntriesResponse:
         account_id, size = resolve_account(request.account_id), page_size(request.page_size)
-        start, end = _time(request, "start_time"), _time(request, "end_time")
+        start = end = None
+        if request.HasField("start_time"):
+            start = read_time(request.start_time, "start_time")
+        if request.HasField("end_time"):
+            end = read_time(request.end_time, "end_time")
         if start and end and start > end:
             raise InvalidRequest("start_time must not be after end_time")
-        mark = decode_token(request.page_token, _PageToken) if request.page_token else None
-        if mark and mark.account_id != account_id:
+        token = decode_token(request.page_token, _PageToken) if request.page_token else None
+        if token and token.account_id != account_id:
             raise InvalidRequest("page_token belongs to another account")
-        await self._archive.record(request, context, _period(account_id, start, end))
+        await self._archive.record_read(request, context, _describe_read(account_id, start, end))
         await self._archive.require_reader(account_id, context)
-        if not mark:
-            await self._archive.catch_up("accounts")
+        if not token:
+            await self._archive.catch_up_with_account(account_id)
         async with self._archive.database.connection() as db:
             complete_time = await copies.complete_time(db, "accounts", partition_of(account_id))
             version = await _last_version(db, account_id)
-            mark = mark or _PageToken(account_id, version, start or _BEGINNING, 0)
-            version, after = max(min(version, mark.max_version), 0), mark[2:]
+            token = token or _PageToken(account_id, version, start or _BEGINNING, 0)
+            version = max(min(version, token.max_version), 0)
+            after = StatementOffset(token.effective_time, token.version)
             cents, found = await spans.replay(db, account_id, version, after, end or _END, size + 1)
 
         response = pb.ListEntriesResponse(
@@ -84,7 +93,8 @@ class Statements:
             response.entries.append(_entry(record, cents))
         if len(found) > size:
             last = found[size - 1]
-            response.next_page_token = encode_token((*mark[:2], last.effective_time, last.version))
+            token = token._replace(effective_time=last.effective_time, version=last.version)
+            response.next_page_token = encode_token(token)
         return response
 
 
@@ -95,13 +105,13 @@ async def _last_version(db: Connection, account_id: str) -> int:
     return version
 
 
-def _time(request: Any, name: str) -> datetime | None:
-    return read_time(getattr(request, name), name) if request.HasField(name) else None
-
-
-def _period(account_id: str, start: datetime | None, end: datetime | None) -> str:
-    limits = {"from": start, "until": end}.items()
-    return account_id + "".join(f" {word} {time.isoformat()}" for word, time in limits if time)
+def _describe_read(account_id: str, start: datetime | None, end: datetime | None) -> str:
+    words = [account_id]
+    if start:
+        words += ["from", start.isoformat()]
+    if end:
+        words += ["until", end.isoformat()]
+    return " ".join(words)
 
 
 def _entry(record: Record, balance_cents: int) -> Entry:

@@ -1,4 +1,4 @@
-"""How audit stands, and who has read from it."""
+"""Audit's latest checkpoint and verification, and who has read from it."""
 
 from datetime import timedelta
 
@@ -16,7 +16,9 @@ class Status:
         self._archive = archive
         self._interval = timedelta(seconds=checkpoint_seconds)
 
-    async def get_status(self, *_: object) -> pb.GetStatusResponse:
+    async def get_status(
+        self, _request: pb.GetStatusRequest, _: CallContext
+    ) -> pb.GetStatusResponse:
         archive, keyring = self._archive, self._archive.signer.keyring
         latest = await archive.signer.read(NEWEST, 1)
         if verification := await trail.last_verification(archive.database):
@@ -36,10 +38,12 @@ class Status:
         self, request: pb.ListReadsRequest, context: CallContext
     ) -> pb.ListReadsResponse:
         size = page_size(request.page_size)
-        (newest,) = decode_token(token, tuple[Int64]) if (token := request.page_token) else [NEWEST]
-        await self._archive.record(request, context)
+        newest = NEWEST
+        if request.page_token:
+            (newest,) = decode_token(request.page_token, tuple[Int64])
+        await self._archive.record_read(request, context)
         found = await trail.read_reads(self._archive.database, newest, size + 1)
         return pb.ListReadsResponse(
-            reads=[read for _, read in found[:size]],
-            next_page_token=encode_token(found[size][:1]) if len(found) > size else "",
+            reads=[each.read for each in found[:size]],
+            next_page_token=encode_token([found[size].position]) if len(found) > size else "",
         )

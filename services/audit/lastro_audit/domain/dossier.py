@@ -1,11 +1,13 @@
-"""A payment's story: what each fact says of it, and how it stands against the rules' limits."""
+"""A dossier: every fact about one payment, and the time that it used of the Pix rules' limits."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lastro.audit.catalog import catalog_of
 from lastro.audit.v1 import resources_pb2 as pb
+from lastro.payments import states
+from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import resources_pb2 as payments
 from lastro.payments.v1.facts_pb2 import PaymentTransitioned
 from lastro_runtime.domain import Record, to_fact
@@ -14,72 +16,86 @@ from lastro_runtime.domain import Record, to_fact
 BLOCK_LIMIT = timedelta(hours=72)
 RETURN_LIMIT = timedelta(days=90)
 
+_TRANSITIONS = PAYMENTS.select(PaymentTransitioned)
+
 
 class CopiedFact(NamedTuple):
     service: str
     record: Record
 
     @property
-    def body(self) -> Any:
-        return catalog_of(self.service).decode(self.record.type, self.record.body)
-
-    @property
-    def order(self) -> tuple[datetime, str, int, int]:
+    def sort_key(self) -> tuple[datetime, str, int, int]:
         return self.record.record_time, self.service, self.record.partition, self.record.position
 
-
-Transitions = Sequence[tuple[Record, PaymentTransitioned]]
-
-
-def transitions(story: Sequence[CopiedFact], payment_id: str) -> Transitions:
-    own = (each for each in story if (each.service, each.record.key) == ("payments", payment_id))
-    return [(each.record, each.body) for each in own if each.record.type == "PaymentTransitioned"]
+    @property
+    def transition(self) -> PaymentTransitioned | None:
+        """Its body, if it is a payment's change of state."""
+        return _TRANSITIONS.read(self.record) if self.service == PAYMENTS.service else None
 
 
-def step(copied: CopiedFact, start_time: datetime) -> pb.DossierStep:
-    record, body = copied.record, copied.body
-    told = pb.DossierStep(
-        fact=to_fact(record, catalog_of(copied.service)),
-        summary=record.type,
-        elapsed=record.record_time - start_time,
+class Transition(NamedTuple):
+    record_time: datetime
+    fact: PaymentTransitioned
+
+
+def transitions(facts: Sequence[CopiedFact], payment_id: str) -> list[Transition]:
+    return [
+        Transition(each.record.record_time, fact)
+        for each in facts
+        if each.record.key == payment_id and (fact := each.transition) is not None
+    ]
+
+
+def to_step(copied: CopiedFact, start_time: datetime) -> pb.DossierStep:
+    record, catalog = copied.record, catalog_of(copied.service)
+    body = catalog.decode(record.type, record.body)
+    step = pb.DossierStep(
+        fact=to_fact(record, catalog), summary=record.type, elapsed=record.record_time - start_time
     )
     if isinstance(body, PaymentTransitioned):
-        state = payments.PaymentState.DESCRIPTOR.values_by_number.get(body.state)
-        told.summary += f" {state.name.removeprefix('PAYMENT_STATE_') if state else body.state}"
-    if hasattr(body, "scheme_time") and body.HasField("scheme_time"):
-        told.scheme_time.CopyFrom(body.scheme_time)
-    if isinstance(message := getattr(body, "message", None), payments.MessageRef) and message.hash:
-        told.message.hash, told.message.type = message.hash, message.type
-    return told
+        step.summary += f" {states.name_of(body.state)}"
+    if body and hasattr(body, "scheme_time") and body.HasField("scheme_time"):
+        step.scheme_time.CopyFrom(body.scheme_time)
+    message = getattr(body, "message", None)
+    if isinstance(message, payments.MessageRef) and message.hash:
+        step.message.hash, step.message.type = message.hash, message.type
+    return step
 
 
-def deadlines(own: Transitions, original: Transitions, now: datetime) -> Iterator[pb.Deadline]:
+def deadlines(
+    own: Sequence[Transition], original: Sequence[Transition], now: datetime
+) -> Iterator[pb.Deadline]:
     """`original` is the payment that this one returns, if it is a return."""
-    first_record, first = own[0]
-    if first.original_payment_id:
-        if settled := _settle_time(original):
-            yield _used(pb.DEADLINE_KIND_RETURN, settled, first_record.record_time, now)
-    elif first.rail == payments.RAIL_PIX and (settled := _settle_time(own)):
-        returned = (r for r, fact in own if fact.state == payments.PAYMENT_STATE_RETURNED)
-        end = next((record.record_time for record in returned), None)
-        yield _used(pb.DEADLINE_KIND_RETURN, settled, end, now)
+    first = own[0]
+    if first.fact.original_payment_id:
+        if settle_time := _settle_time(original):
+            yield _deadline(pb.DEADLINE_KIND_RETURN, settle_time, first.record_time, now)
+    elif first.fact.rail == payments.RAIL_PIX and (settle_time := _settle_time(own)):
+        returned = _first_in(own, payments.PAYMENT_STATE_RETURNED)
+        return_time = returned.record_time if returned else None
+        yield _deadline(pb.DEADLINE_KIND_RETURN, settle_time, return_time, now)
 
-    blocked = [fact.state == payments.PAYMENT_STATE_BLOCKED for _, fact in own]
-    if any(blocked):
-        start = blocked.index(True)
-        lifted = (own[i][0].record_time for i in range(start, len(own)) if not blocked[i])
-        yield _used(pb.DEADLINE_KIND_BLOCK, own[start][0].record_time, next(lifted, None), now)
-
-
-def _settle_time(payment: Transitions) -> datetime | None:
-    for record, fact in payment:
-        if fact.state == payments.PAYMENT_STATE_SETTLED:
-            known = fact.HasField("scheme_time")
-            return fact.scheme_time.ToDatetime(UTC) if known else record.record_time
-    return None
+    if blocked := _first_in(own, payments.PAYMENT_STATE_BLOCKED):
+        later = own[own.index(blocked) :]
+        lifted = (each for each in later if each.fact.state != payments.PAYMENT_STATE_BLOCKED)
+        lift_time = next((each.record_time for each in lifted), None)
+        yield _deadline(pb.DEADLINE_KIND_BLOCK, blocked.record_time, lift_time, now)
 
 
-def _used(
+def _first_in(payment: Sequence[Transition], state: int) -> Transition | None:
+    return next((each for each in payment if each.fact.state == state), None)
+
+
+def _settle_time(payment: Sequence[Transition]) -> datetime | None:
+    """By the scheme's clock if the fact has it, and otherwise by ours."""
+    if (settled := _first_in(payment, payments.PAYMENT_STATE_SETTLED)) is None:
+        return None
+    if settled.fact.HasField("scheme_time"):
+        return settled.fact.scheme_time.ToDatetime(UTC)
+    return settled.record_time
+
+
+def _deadline(
     kind: pb.DeadlineKind.ValueType, start: datetime, end: datetime | None, now: datetime
 ) -> pb.Deadline:
     limit = BLOCK_LIMIT if kind == pb.DEADLINE_KIND_BLOCK else RETURN_LIMIT

@@ -12,6 +12,8 @@ MISSING = pb.FINDING_KIND_MISSING
 
 
 class Fault(NamedTuple):
+    """A finding, before it is known which store and partition it is in."""
+
     kind: pb.FindingKind.ValueType
     detail: str
     position: int = 0
@@ -19,7 +21,7 @@ class Fault(NamedTuple):
     version: int = 0
 
 
-def locate(
+def to_findings(
     faults: Iterable[Fault], place: pb.Place.ValueType, service: str, partition: int | None = None
 ) -> list[pb.Finding]:
     return [

@@ -13,12 +13,15 @@ from lastro_runtime.domain import INTERNAL, Access, Record
 
 WITHHELD = "(withheld)"
 
+_ACCESS_CHANGES = ACCOUNTS.select(AccountOpened, PermissionGranted, PermissionRevoked)
+_REVOCATIONS = ACCOUNTS.select(PermissionRevoked)
+
 
 def access_after(records: Sequence[Record]) -> Access:
     """From an account's opening and its changes of permission. With none, nobody has access."""
     holder, grants = "", set[tuple[str, int]]()
     for record in records:
-        match ACCOUNTS.decode(record.type, record.body):
+        match _ACCESS_CHANGES.read(record):
             case AccountOpened() as opened:
                 holder = opened.holder.tax_id
             case PermissionGranted(grant=grant):
@@ -30,15 +33,15 @@ def access_after(records: Sequence[Record]) -> Access:
 
 def outsiders(people: Iterable[str], records: Sequence[Record]) -> frozenset[str]:
     """Those named by a tax id who neither hold the account nor ever had a permission on it."""
-    ever = access_after([record for record in records if record.type != "PermissionRevoked"])
+    ever = access_after([record for record in records if not _REVOCATIONS.includes(record)])
     return frozenset(each for each in people if _is_tax_id(each) and not ever.includes(each))
 
 
 def masked(record: Record, hidden_people: frozenset[str]) -> Record:
     """The fact without those people, and without the means to find them by trial.
 
-    There are few enough CPFs to try each against a hash, and every later hash of the account
-    would serve. So the hash goes, and so do the random values that it was made of.
+    There are so few CPFs that each could be tried against this hash, or against any later one of
+    the account. So every hash is left out, and so are the random values that went into it.
     """
     return replace(
         record,

@@ -3,21 +3,27 @@
 from collections.abc import Callable
 from functools import cache
 from operator import attrgetter
-from typing import Any
 
+from google.protobuf.message import Message
+
+from lastro.accounts.v1 import facts_pb2 as ledger
+from lastro.cards.catalog import CARDS
 from lastro.facts.catalog import Catalog
+from lastro.payments.catalog import PAYMENTS
+from lastro.payments.v1.facts_pb2 import PaymentTransitioned
 from lastro_runtime.domain import Record
 
 _FIELDS = ("payment_id", "reference", "original_id", "rail_reference", "memo.rail_reference")
-# No rail posts these.
-_UNRELATED = {"Deposited", "Withdrawn", "Imported", "Posted"}
+_POSTED_BY_NO_RAIL = ledger.Deposited | ledger.Withdrawn | ledger.Imported | ledger.Posted
+_TRANSITIONS = PAYMENTS.select(PaymentTransitioned)
 
 
 def reference_of(catalog: Catalog, record: Record) -> str:
+    """Empty for a type that is newer than this release: the copy must not wait for an upgrade."""
     if not record.body or not (getters := _getters(catalog, record.type)):
         return ""
-    if record.type == "PaymentTransitioned" and record.version > 1:
-        return ""  # It is found by its key.
+    if record.version > 1 and record.type in _TRANSITIONS.type_names:
+        return ""  # A payment's first transition leads to its key, and the key to the others.
     fact = catalog.decode(record.type, record.body)
     for get in getters:
         if reference := get(fact):
@@ -26,8 +32,9 @@ def reference_of(catalog: Catalog, record: Record) -> str:
 
 
 @cache
-def _getters(catalog: Catalog, type_name: str) -> list[Callable[[Any], str]]:
-    if catalog.service == "cards" or type_name in _UNRELATED:
+def _getters(catalog: Catalog, type_name: str) -> list[Callable[[Message | None], str]]:
+    """One for each of the fields that facts of this type have, so that others are never decoded."""
+    empty_fact = catalog.decode(type_name, b"")
+    if catalog is CARDS or isinstance(empty_fact, _POSTED_BY_NO_RAIL):
         return []
-    blank = catalog.decode(type_name, b"")
-    return [attrgetter(name) for name in _FIELDS if hasattr(blank, name.partition(".")[0])]
+    return [attrgetter(path) for path in _FIELDS if hasattr(empty_fact, path.partition(".")[0])]

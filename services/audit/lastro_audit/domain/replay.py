@@ -5,67 +5,71 @@ from hashlib import sha256
 
 from lastro.audit.merkle import Frontier, Node
 from lastro.audit.v1.resources_pb2 import FINDING_KIND_ROOT_MISMATCH
-from lastro_audit.domain.chains import ChainLink
+from lastro_audit.domain.chains import NO_LINK, ChainLink
 from lastro_audit.domain.findings import ALTERED, MAX_FAULTS, MISSING, Fault
-from lastro_audit.domain.sealed import HASH_BYTES, Row
+from lastro_audit.domain.sealed import HASH_BYTES, SealedFact
 
-TILE_HEIGHT = 6
-"""Nodes are stored from this height up."""
+MIN_STORED_HEIGHT = 6
+"""A tree's nodes are stored from this height up. Lower ones are computed from the facts' hashes."""
 
 MAX_KEYS = 1_000_000
-_START = 0, b""
 
 
 class Replay:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
         """Empty if these are the facts that were signed."""
-        self.odd_node: Node | None = None
+        self.wrong_node: Node | None = None
         """The first stored node that these facts do not give."""
         self._tree = Frontier()
         self._position = 0
         self._links: dict[bytes, ChainLink] = {}
-        self._forgot = False
+        self._has_dropped_links = False
 
-    def wanted(self, rows: Sequence[Row]) -> dict[str, int]:
+    def find_missing_links(self, facts: Sequence[SealedFact]) -> dict[str, int]:
         """Past `MAX_KEYS`, memory is freed, and hashes that are needed again must be looked up."""
         if len(self._links) > MAX_KEYS:
             self._links.clear()
-            self._forgot = True
-        if not self._forgot:
+            self._has_dropped_links = True
+        if not self._has_dropped_links:
             return {}
-        first = {row[4]: row[2] - 1 for row in reversed(rows) if row[4] not in self._links}
-        return {key.decode(): version for key, version in first.items() if version}
+        # In reverse, so that each key is left with its first fact.
+        previous_versions = {
+            fact.key: fact.version - 1 for fact in reversed(facts) if fact.key not in self._links
+        }
+        return {key.decode(): version for key, version in previous_versions.items() if version}
 
-    def follow(self, rows: Sequence[Row], found: Mapping[str, ChainLink]) -> None:
-        links, expected = self._links, self._position + 1
-        links |= {key.encode(): link for key, link in found.items()}
-        for own_hash, position, version, _, key, fact in rows:
-            last_version, previous = links.get(key, _START)
-            if version != last_version + 1:
-                self._add(Fault(MISSING, "the fact is gone", 0, key.decode(), last_version + 1))
-            elif sha256(b"\0" + previous + fact[HASH_BYTES:]).digest() != own_hash:
+    def check_chains(self, facts: Sequence[SealedFact], looked_up: Mapping[str, ChainLink]) -> None:
+        links, next_position = self._links, self._position + 1
+        links |= {key.encode(): link for key, link in looked_up.items()}
+        for fact in facts:
+            last_version, last_hash = links.get(fact.key, NO_LINK)
+            if fact.version != last_version + 1:
+                key, version = fact.key.decode(), last_version + 1
+                self._add(Fault(MISSING, "the fact is gone", key=key, version=version))
+            elif sha256(b"\0" + last_hash + fact.sealed[HASH_BYTES:]).digest() != fact.hash:
                 detail = "the fact does not match its hash"
-                self._add(Fault(ALTERED, detail, position, key.decode(), version))
-            if position != expected:
-                self._add(Fault(MISSING, "no fact has this position", expected))
-            links[key], expected = (version, own_hash), position + 1
-        self._position = expected - 1
+                self._add(Fault(ALTERED, detail, fact.position, fact.key.decode(), fact.version))
+            if fact.position != next_position:
+                self._add(Fault(MISSING, "no fact has this position", next_position))
+            links[fact.key] = fact.version, fact.hash
+            next_position = fact.position + 1
+        self._position = next_position - 1
 
-    def grow(self, rows: Sequence[Row], stored: Mapping[Node, bytes]) -> None:
-        nodes = self._tree.extend([row[0] for row in rows], TILE_HEIGHT)
-        if self.odd_node is None and nodes != stored:
-            self.odd_node = min(node for node, _ in nodes.items() ^ stored.items())
+    def grow_tree(self, facts: Sequence[SealedFact], stored: Mapping[Node, bytes]) -> None:
+        computed = self._tree.extend([fact.hash for fact in facts], MIN_STORED_HEIGHT)
+        if self.wrong_node is None and computed != stored:
+            self.wrong_node = min(node for node, _ in computed.items() ^ stored.items())
 
-    def require_root(self, size: int, root: bytes, source: str) -> None:
+    def check_root(self, size: int, root: bytes, source: str) -> None:
         """Call when the first `size` positions have been read."""
         if self._position < size:
             self._add(Fault(MISSING, "no fact has this position", self._position + 1))
             self._position = size
         if self._tree.root != root and not self.faults:
             first, last = 1, size
-            if node := self.odd_node:
-                first, last = node.end - (1 << node.height) + 1, node.end
+            if self.wrong_node:
+                first, last = self.wrong_node.start + 1, self.wrong_node.end
             detail = f"the facts do not give the root of {source}; see positions {first} to {last}"
             self._add(Fault(FINDING_KIND_ROOT_MISMATCH, detail, first))
 

@@ -1,4 +1,4 @@
-"""Audit's own log: who read what and why, and what each verification found."""
+"""The trail, which is audit's own log: who read what and why, and what each verification found."""
 
 from uuid import uuid4
 
@@ -9,9 +9,13 @@ from lastro.audit.v1.facts_pb2 import ForkSetAside, ReadRecorded, VerificationFi
 from lastro.audit.v1.resources_pb2 import Verification
 from lastro_runtime.domain import INTERNAL, CallContext, Command, Model
 
+# Each key ends in the number of its partition.
 READS = "reads-0"
 VERIFICATIONS = "verifications-1"
 FORKS = "forks-2"
+
+OF_ALL_LOGS = "whole"
+"""The subject of a verification that left no log out."""
 
 TRAIL = Model[None](AUDIT, None, lambda _: None, lambda *_: None)
 """Nothing here is ever refused, so no state is kept."""
@@ -22,9 +26,11 @@ def read(context: CallContext, method: str, target: str, reason: str) -> Command
     return _append(READS, fact, context, subject=method, counterparty=target)
 
 
-def verified(context: CallContext, verification: Verification, *, whole: bool) -> Command[None]:
+def verified(
+    context: CallContext, verification: Verification, *, of_all_logs: bool
+) -> Command[None]:
     fact = VerificationFinished(verification=verification)
-    return _append(VERIFICATIONS, fact, context, subject="whole" if whole else "part")
+    return _append(VERIFICATIONS, fact, context, subject=OF_ALL_LOGS if of_all_logs else "part")
 
 
 def fork_set_aside(context: CallContext, fact: ForkSetAside) -> Command[None]:

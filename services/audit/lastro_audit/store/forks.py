@@ -12,9 +12,10 @@ async def set_aside(db: Connection, tree: trees.Tree, kept_position: int) -> int
     service, partition = tree
     await db.execute(SIGNING_LOCK)
     count: int = await db.fetchval("SELECT set_aside_fork($1, $2, $3)", *tree, kept_position)
-    ranges = [(end - (1 << height), end) for end, height in peaks_of(0, kept_position)]
+    # The tree goes back to the frontier that it had at `kept_position`.
+    ranges = [(peak.start, peak.end) for peak in peaks_of(0, kept_position)]
     (peaks,) = await trees.read_paths(db, tree, [ranges])
-    await trees.save(db, service, {partition: (Frontier(kept_position, peaks), {})})
+    await trees.save(db, service, {partition: trees.Growth(Frontier(kept_position, peaks), {})})
     return count
 
 
@@ -25,6 +26,8 @@ async def was_set_aside(
     found = await db.fetchval(
         """SELECT true FROM forks WHERE service = $1 AND partition = $2
            AND kept_position < $3 AND checkpoint_number >= $4""",
-        *(*tree, size, checkpoint_number),
+        *tree,
+        size,
+        checkpoint_number,
     )
     return bool(found)

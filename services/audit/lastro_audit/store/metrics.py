@@ -7,12 +7,17 @@ CHAIN_FAILURES = Counter(
     "Facts that broke a chain on arrival, trees that could not be signed, and findings.",
     ["service"],
 )
-FINDINGS = Gauge("lastro_audit_findings", "What the last verification of all logs found wrong.")
+FINDINGS = Gauge(
+    "lastro_audit_findings", "What the last verification of all logs found wrong.", registry=None
+)
 VERIFICATION_TIME = Gauge(
     "lastro_audit_verification_timestamp_seconds",
-    "When the last verification of all logs began; before the first, when this process did.",
+    "When the last verification of all logs began; before the first, when audit first ran.",
+    registry=None,
 )
 CHECKPOINT_TIME = Gauge(
     "lastro_audit_checkpoint_timestamp_seconds",
     "When the latest checkpoint was last known to cover the whole copy.",
+    registry=None,
 )
+LEADER_GAUGES = FINDINGS, VERIFICATION_TIME, CHECKPOINT_TIME

@@ -1,4 +1,8 @@
-"""One log's copy can be ahead of another's, and so name facts that audit never copied."""
+"""What audit can tell a service whose log has come back short.
+
+One log's copy can be ahead of another's. Its facts then name, as their causes, facts of the other
+log that audit never copied, which shows how far that log had got.
+"""
 
 from lastro.facts.v1.recovery_pb2 import Testimony
 from lastro_runtime.db.pool import Database

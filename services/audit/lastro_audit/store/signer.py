@@ -1,4 +1,7 @@
-"""Signs checkpoints, and never one that contradicts the one before."""
+"""Signs checkpoints, and never one that contradicts the one before.
+
+The leader signs at every interval, and any replica signs for a caller. A lock gives them turns.
+"""
 
 from collections.abc import Sequence
 
@@ -8,6 +11,7 @@ from lastro.audit import merkle
 from lastro.audit.checkpoints import Checkpoint, TreeHead, checkpoint_text
 from lastro.audit.documents import parse
 from lastro.audit.errors import BadEvidence, CopyDamaged, NotInAudit
+from lastro.ids import PARTITIONS
 from lastro_audit.domain.keyring import Keyring
 from lastro_audit.store import forks, metrics, trees
 from lastro_runtime.clock import Clock
@@ -27,6 +31,7 @@ class CheckpointSigner:
         self._services = services
 
     async def read(self, newest: int, count: int) -> list[Checkpoint]:
+        """Counting down from the number `newest`."""
         async with self._database.connection() as db:
             return await _read(db, newest, count)
 
@@ -56,22 +61,25 @@ class CheckpointSigner:
         async with self._database.transaction() as db:
             await db.execute(forks.SIGNING_LOCK)
             latest = await self._read_latest(db)
-            heads = {(t.service, t.partition): t for t in latest.trees} if latest else {}
+            signed_heads = latest.trees if latest else []
             last_number = latest.number if latest else 0
-            whole = [
+            heads = {(head.service, head.partition): head for head in signed_heads}
+            advanced = [
                 await self._advance(db, service, heads, last_number) for service in self._services
             ]
-            signed, now = [heads[tree] for tree in sorted(heads)], self._clock.now()
-            same = latest and (latest.trees, latest.signature.public_key)
-            if signed and same != (signed, self.keyring.active):
+            new_heads = [heads[tree] for tree in sorted(heads)]
+            now = self._clock.now()
+            has_new_key = latest is not None and latest.signature.public_key != self.keyring.active
+            if new_heads != signed_heads or has_new_key:
                 number = last_number + 1
-                signature = self.keyring.sign(checkpoint_text(number, now, signed))
-                latest = Checkpoint(number, now, signed, signature)
+                signature = self.keyring.sign(checkpoint_text(number, now, new_heads))
+                latest = Checkpoint(number, now, new_heads, signature)
                 await db.execute(
-                    "INSERT INTO signed_checkpoints VALUES ($1, $2)",
-                    *(number, latest.to_json().decode()),
+                    "INSERT INTO signed_checkpoints (number, document) VALUES ($1, $2)",
+                    number,
+                    latest.to_json().decode(),
                 )
-        if all(whole):
+        if all(advanced):
             metrics.CHECKPOINT_TIME.set(now.timestamp())
         return latest
 
@@ -88,9 +96,14 @@ class CheckpointSigner:
     async def _advance(
         self, db: Connection, service: str, heads: dict[trees.Tree, TreeHead], last_number: int
     ) -> bool:
-        """A tree that no longer extends its signed head keeps that head. The others go on."""
-        whole = True
-        for partition, frontier in (await trees.read_frontiers(db, service)).items():
+        """Bring `heads` up to date for one log. Returns whether every tree could be.
+
+        A tree that no longer extends its signed head keeps that head.
+        """
+        all_advanced = True
+        for partition, frontier in (
+            await trees.read_frontiers(db, service, range(PARTITIONS))
+        ).items():
             head = TreeHead(service, partition, frontier.size, frontier.root.hex())
             old = heads.get((service, partition), head)
             if (
@@ -100,18 +113,19 @@ class CheckpointSigner:
             ):
                 heads[service, partition] = head
             else:
-                whole = False
+                all_advanced = False
                 metrics.CHAIN_FAILURES.labels(service).inc()
                 logger.critical("a tree contradicts its checkpoint", log=service, shard=partition)
-        return whole
+        return all_advanced
 
 
 async def _read(db: Connection, newest: int, count: int) -> list[Checkpoint]:
     rows = await db.fetch(
         "SELECT document FROM signed_checkpoints WHERE number <= $1 ORDER BY number DESC LIMIT $2",
-        *(newest, count),
+        newest,
+        count,
     )
-    return [parse(document.encode(), Checkpoint) for (document,) in rows]
+    return [parse(row["document"].encode(), Checkpoint) for row in rows]
 
 
 async def _extends(db: Connection, new: TreeHead, old: TreeHead) -> bool:

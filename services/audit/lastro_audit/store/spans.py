@@ -1,4 +1,9 @@
-"""Replaying an account in order of effective time, without reading all that came before."""
+"""Replaying an account in order of effective time, without reading all that came before.
+
+A span is a run of 100, 10,000 or 1,000,000 versions of an account, stored with its sum and with its
+earliest and latest effective times. A replay adds up a span that lies wholly in the past, and looks
+inside one only if it must.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -11,58 +16,81 @@ from lastro_audit.store.copies import read_versions
 from lastro_runtime.db.pool import Connection, columns
 from lastro_runtime.domain import Record
 
-FAN = 100
-_LENGTHS = FAN, FAN**2, FAN**3
+_SHORTEST = 100
+_LENGTHS = _SHORTEST, _SHORTEST**2, _SHORTEST**3
 
-Mark = tuple[datetime, int]
-"""A place in an account's statement: an effective time, then a version."""
-End = tuple[str, int]
-"""An account, and a version that is a multiple of `FAN`."""
+SpanEnd = tuple[str, int]
+"""An account, and a version of it at which a span ends."""
 
-_SUM = """SELECT key, version, $3::int, total.*
-    FROM unnest($1::text[], $2::bigint[]) asked(key, version), LATERAL (
-        SELECT sum(amount_cents)::bigint, {} AND key = asked.key
-        AND version > asked.version - $3 AND version <= asked.version) total"""
-_FACTS = "min(effective_time), max(effective_time) FROM copies WHERE service = 'accounts'"
-_SPANS = f"min(earliest_time), max(latest_time) FROM spans WHERE length = $3 / {FAN}"
+
+class StatementOffset(NamedTuple):
+    """A statement is in this order."""
+
+    effective_time: datetime
+    version: int
 
 
 class _Span(NamedTuple):
-    """Consecutive versions: a stored span, or a single fact. None is outside the two marks."""
+    """A stored span, or a single fact. No fact of it sorts before `first` or after `last`."""
 
-    low: Mark
-    high: Mark
+    first: StatementOffset
+    last: StatementOffset
     amount_cents: int
     record: Record | None = None
 
 
-async def add(db: Connection, ends: Sequence[End]) -> None:
-    for query, *arguments in _sums(ends):
-        await db.execute(f"INSERT INTO spans {query}", *arguments)
+# Each adds up the span of length $3 that ends at `asked`: from facts, or from the shorter spans.
+_IN_SPAN = "key = asked.key AND version > asked.version - $3 AND version <= asked.version"
+_FROM_FACTS = f"""
+    SELECT sum(amount_cents)::bigint AS amount_cents, min(effective_time) AS earliest_time,
+           max(effective_time) AS latest_time
+    FROM copies WHERE service = 'accounts' AND {_IN_SPAN}"""
+_FROM_SPANS = f"""
+    SELECT sum(amount_cents)::bigint AS amount_cents, min(earliest_time) AS earliest_time,
+           max(latest_time) AS latest_time
+    FROM spans WHERE length = $3 / {_SHORTEST} AND {_IN_SPAN}"""
 
 
-async def find_wrong(db: Connection, ends: Sequence[End]) -> list[End]:
-    """Those whose stored spans are not what lies below them."""
-    wrong = []
-    for query, *arguments in _sums(ends):
-        wrong += await db.fetch(
-            f"""SELECT key, version FROM ({query}) due(key, version, length, cents, low, high)
-                WHERE NOT coalesce((
-                    SELECT (amount_cents, earliest_time, latest_time) = (cents, low, high)
-                    FROM spans WHERE (key, length, version) = (due.key, due.length, due.version)
-                ), false)""",
-            *arguments,
+def ends_at(version: int) -> bool:
+    return version % _SHORTEST == 0
+
+
+async def add(db: Connection, ends: Sequence[SpanEnd]) -> None:
+    for length, ends_of_length in _by_length(ends):
+        await db.execute(
+            f"""INSERT INTO spans (key, version, length, amount_cents, earliest_time, latest_time)
+                {_compute(length)}""",
+            *columns(ends_of_length),
+            length,
         )
-    return [(key, version) for key, version in wrong]
+
+
+async def find_wrong(db: Connection, ends: Sequence[SpanEnd]) -> list[SpanEnd]:
+    """Those whose stored span is missing, or is not what its parts add up to."""
+    wrong = []
+    for length, ends_of_length in _by_length(ends):
+        wrong += await db.fetch(
+            f"""SELECT key, version FROM ({_compute(length)}) computed
+                WHERE NOT coalesce((
+                    SELECT (amount_cents, earliest_time, latest_time)
+                         = (computed.amount_cents, computed.earliest_time, computed.latest_time)
+                    FROM spans WHERE (key, length, version)
+                                   = (computed.key, computed.length, computed.version)
+                ), false)""",
+            *columns(ends_of_length),
+            length,
+        )
+    return [(row["key"], row["version"]) for row in wrong]
 
 
 async def replay(
-    db: Connection, account_id: str, version: int, after: Mark, end: datetime, limit: int
+    db: Connection, account_id: str, version: int, after: StatementOffset, end: datetime, limit: int
 ) -> tuple[int, list[Record]]:
-    """The balance at `after`, and the next postings before `end`, as of one version."""
+    """The balance at `after`, and the next `limit` postings before `end`, as of one version."""
     heap: list[_Span] = []
 
     async def push(start: int, stop: int, lengths: Sequence[int]) -> None:
+        """Cover the versions after `start`, up to `stop`, with the longest spans that fit."""
         for length in (*reversed(lengths), 1):
             if count := (stop - start) // length:
                 for span in await _read(db, account_id, start, length, count):
@@ -72,38 +100,57 @@ async def replay(
     await push(0, version, _LENGTHS)
     balance_cents, postings = 0, list[Record]()
     while heap:
-        low, high, amount_cents, record = heappop(heap)
-        if high <= after:
-            balance_cents += amount_cents
-        elif low > after and (low[0] >= end or len(postings) >= limit):
+        span = heappop(heap)
+        if span.last <= after:
+            balance_cents += span.amount_cents
+        elif span.first > after and (span.first.effective_time >= end or len(postings) >= limit):
             break
-        elif record is None:
-            start, stop = low[1] - 1, high[1]
+        elif span.record is None:
+            start, stop = span.first.version - 1, span.last.version
             await push(start, stop, [length for length in _LENGTHS if length < stop - start])
-        elif amount_cents:
-            postings.append(record)
+        elif span.amount_cents:
+            postings.append(span.record)
     return balance_cents, postings
 
 
 async def _read(db: Connection, key: str, start: int, length: int, count: int) -> list[_Span]:
     stop = start + length * count
     if length == 1:
-        records = await read_versions(db, key, start + 1, stop)
-        marks = (((record.effective_time, record.version), record) for record in records)
-        return [_Span(mark, mark, record.amount_cents, record) for mark, record in marks]
+        return [_of_one_fact(record) for record in await read_versions(db, key, start + 1, stop)]
     rows = await db.fetch(
         """SELECT version, amount_cents, earliest_time, latest_time FROM spans
            WHERE key = $1 AND length = $2 AND version > $3 AND version <= $4
              AND version % $2 = 0""",
-        *(key, length, start, stop),
+        key,
+        length,
+        start,
+        stop,
     )
     if len(rows) != count:
         raise CopyDamaged(service="accounts", partition=partition_of(key))
-    return [_Span((low, last - length + 1), (high, last), cents) for last, cents, low, high in rows]
+    return [
+        _Span(
+            first=StatementOffset(row["earliest_time"], row["version"] - length + 1),
+            last=StatementOffset(row["latest_time"], row["version"]),
+            amount_cents=row["amount_cents"],
+        )
+        for row in rows
+    ]
 
 
-def _sums(ends: Sequence[End]) -> Iterator[tuple[object, ...]]:
-    """For each length, shortest first, the query that computes the spans which end there."""
+def _of_one_fact(record: Record) -> _Span:
+    offset = StatementOffset(record.effective_time, record.version)
+    return _Span(offset, offset, record.amount_cents, record)
+
+
+def _by_length(ends: Sequence[SpanEnd]) -> Iterator[tuple[int, list[SpanEnd]]]:
+    """Shortest first, since each length is computed from the one before."""
     for length in _LENGTHS:
-        if due := [(key, version) for key, version in ends if not version % length]:
-            yield _SUM.format(_FACTS if length == FAN else _SPANS), *columns(due), length
+        if ends_of_length := [(key, version) for key, version in ends if version % length == 0]:
+            yield length, ends_of_length
+
+
+def _compute(length: int) -> str:
+    total = _FROM_FACTS if length == _SHORTEST else _FROM_SPANS
+    return f"""SELECT key, version, $3::int AS length, amount_cents, earliest_time, latest_time
+        FROM unnest($1::text[], $2::bigint[]) asked(key, version), LATERAL ({total}) total"""

@@ -1,35 +1,62 @@
 """Reading audit's own log."""
 
+from typing import NamedTuple
+
+from lastro.audit.catalog import AUDIT
 from lastro.audit.v1.facts_pb2 import ReadRecorded, VerificationFinished
 from lastro.audit.v1.resources_pb2 import Read, Verification
 from lastro.ids import partition_of
-from lastro_audit.domain.trail import READS, VERIFICATIONS
+from lastro_audit.domain.trail import OF_ALL_LOGS, READS, VERIFICATIONS
 from lastro_runtime.db.pool import Database
+from lastro_runtime.domain import Record
+from lastro_runtime.eventstore.records import RECORD_COLUMNS
+
+_READS = AUDIT.select(ReadRecorded)
+_VERIFICATIONS = AUDIT.select(VerificationFinished)
 
 
-async def read_reads(database: Database, newest: int, count: int) -> list[tuple[int, Read]]:
-    """Each with its position."""
-    partition = partition_of(READS)
+class PositionedRead(NamedTuple):
+    position: int
+    read: Read
+
+
+async def read_reads(database: Database, newest: int, count: int) -> list[PositionedRead]:
+    """Counting down from the position `newest`."""
     rows = await database.fetch(
-        """SELECT position, record_time, caller, person, body FROM facts
-           WHERE partition = $1 AND position <= $2 AND key = $4 ORDER BY position DESC LIMIT $3""",
-        *(partition, newest, count, READS),
+        f"""SELECT {RECORD_COLUMNS} FROM facts WHERE partition = $1 AND key = $2 AND position <= $3
+            ORDER BY position DESC LIMIT $4""",
+        partition_of(READS),
+        READS,
+        newest,
+        count,
     )
-    reads = []
-    for position, read_time, caller, person, body in rows:
-        read = Read(fact_id=f"audit/{partition}/{position}", caller=caller, person=person)
-        fact = ReadRecorded.FromString(body)
-        read.method, read.target, read.reason = fact.method, fact.target, fact.reason
-        read.read_time.FromDatetime(read_time)
-        reads.append((position, read))
-    return reads
+    records = [Record(*row) for row in rows]
+    return [
+        PositionedRead(record.position, _to_read(record, fact))
+        for record in records
+        if (fact := _READS.read(record)) is not None
+    ]
 
 
 async def last_verification(database: Database) -> Verification | None:
-    """Of all logs."""
+    """The last one that covered all logs."""
     rows = await database.fetch(
-        """SELECT body FROM facts WHERE partition = $1 AND subject = 'whole'
-           ORDER BY position DESC LIMIT 1""",
+        f"""SELECT {RECORD_COLUMNS} FROM facts WHERE partition = $1 AND subject = $2
+            ORDER BY position DESC LIMIT 1""",
         partition_of(VERIFICATIONS),
+        OF_ALL_LOGS,
     )
-    return VerificationFinished.FromString(rows[0]["body"]).verification if rows else None
+    fact = _VERIFICATIONS.read(Record(*rows[0])) if rows else None
+    return fact.verification if fact else None
+
+
+def _to_read(record: Record, fact: ReadRecorded) -> Read:
+    return Read(
+        fact_id=AUDIT.fact_id(record.partition, record.position),
+        read_time=record.record_time,
+        caller=record.caller,
+        person=record.person,
+        method=fact.method,
+        target=fact.target,
+        reason=fact.reason,
+    )

@@ -1,46 +1,69 @@
 """Each partition's Merkle tree, and the paths through it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from lastro.audit.errors import CopyDamaged
 from lastro.audit.merkle import Frontier, Node, Range, join, node_hash, peaks_of
-from lastro_audit.domain.replay import TILE_HEIGHT
+from lastro_audit.domain.replay import MIN_STORED_HEIGHT
+from lastro_audit.domain.sealed import HASH_BYTES
 from lastro_runtime.db.pool import Connection, columns
 
 Tree = tuple[str, int]
 """A service, and a partition of its log."""
 
 
+class Growth(NamedTuple):
+    """A tree after a batch."""
+
+    frontier: Frontier
+    new_nodes: Mapping[Node, bytes]
+
+
 async def read_sizes(db: Connection) -> dict[Tree, int]:
-    rows = await db.fetch("SELECT service, partition, size FROM trees ORDER BY 1, 2")
-    return {(service, partition): size for service, partition, size in rows}
+    rows = await db.fetch("SELECT service, partition, size FROM trees ORDER BY service, partition")
+    return {(row["service"], row["partition"]): row["size"] for row in rows}
 
 
-async def read_frontiers(db: Connection, service: str) -> dict[int, Frontier]:
-    rows = await db.fetch("SELECT partition, size, peaks FROM trees WHERE service = $1", service)
-    return {
-        partition: Frontier(size, (peaks[i : i + 32] for i in range(0, len(peaks), 32)))
-        for partition, size, peaks in rows
-    }
+async def read_frontiers(
+    db: Connection, service: str, partitions: Collection[int]
+) -> dict[int, Frontier]:
+    """A partition that has no fact yet is left out."""
+    rows = await db.fetch(
+        "SELECT partition, size, peaks FROM trees WHERE service = $1 AND partition = any($2)",
+        service,
+        list(partitions),
+    )
+    return {row["partition"]: Frontier(row["size"], _split_hashes(row["peaks"])) for row in rows}
 
 
-async def save(
-    db: Connection, service: str, grown: Mapping[int, tuple[Frontier, Mapping[Node, bytes]]]
-) -> None:
+async def save(db: Connection, service: str, grown: Mapping[int, Growth]) -> None:
+    frontiers = [
+        (partition, frontier.size, b"".join(frontier.peaks))
+        for partition, (frontier, _) in grown.items()
+    ]
     await db.execute(
-        """INSERT INTO trees SELECT $1, * FROM unnest($2::smallint[], $3::bigint[], $4::bytea[])
+        """INSERT INTO trees (service, partition, size, peaks)
+           SELECT $1, partition, size, peaks
+           FROM unnest($2::smallint[], $3::bigint[], $4::bytea[]) new(partition, size, peaks)
            ON CONFLICT (service, partition)
            DO UPDATE SET size = excluded.size, peaks = excluded.peaks""",
         service,
-        *columns((p, tree.size, b"".join(tree.peaks)) for p, (tree, _) in grown.items()),
+        *columns(frontiers),
     )
-    if rows := [(*node, p, h) for p, (_, nodes) in grown.items() for node, h in nodes.items()]:
+    nodes = [
+        (partition, node.end, node.height, root)
+        for partition, (_, new_nodes) in grown.items()
+        for node, root in new_nodes.items()
+    ]
+    if nodes:
         await db.execute(
-            """INSERT INTO nodes (service, position, height, partition, hash)
-               SELECT $1, *
-               FROM unnest($2::bigint[], $3::smallint[], $4::smallint[], $5::bytea[])""",
+            """INSERT INTO nodes (service, partition, position, height, hash)
+               SELECT $1, partition, last_position, height, hash
+               FROM unnest($2::smallint[], $3::bigint[], $4::smallint[], $5::bytea[])
+                   new(partition, last_position, height, hash)""",
             service,
-            *columns(rows),
+            *columns(nodes),
         )
 
 
@@ -49,37 +72,50 @@ async def read_nodes(db: Connection, tree: Tree, first: int, last: int) -> dict[
     rows = await db.fetch(
         """SELECT position, height, hash FROM nodes
            WHERE service = $1 AND partition = $2 AND position BETWEEN $3 AND $4""",
-        *(*tree, first, last),
+        *tree,
+        first,
+        last,
     )
-    return {Node(end, height): stored for end, height, stored in rows}
+    return {Node(row["position"], row["height"]): row["hash"] for row in rows}
 
 
 async def read_paths(
     db: Connection, tree: Tree, paths: Sequence[Sequence[Range]]
 ) -> list[list[bytes]]:
-    """The root of each range, in two queries however many paths there are."""
-    peaks = {span: list(peaks_of(*span)) for span in {span for path in paths for span in path}}
-    needed = {node for nodes in peaks.values() for node in nodes}
-    tall = {node.end for node in needed if node.height >= TILE_HEIGHT}
-    leaves = {
-        position
-        for end, height in needed
-        if height < TILE_HEIGHT
-        for position in range(end - (1 << height) + 1, end + 1)
-    }
-    asked = "WHERE service = $1 AND partition = $2 AND position = any($3)"
-    rows = await db.fetch(f"SELECT position, height, hash FROM nodes {asked}", *tree, tall)
-    known: dict[Node, bytes] = {Node(end, height): stored for end, height, stored in rows}
-    rows = await db.fetch(f"SELECT position, hash FROM copies {asked}", *tree, leaves)
-    known |= {Node(position, 0): stored for position, stored in rows}
+    """The root of each range of each path, in two queries however many there are."""
+    ranges = {each for path in paths for each in path}
+    peaks = {each: list(peaks_of(*each)) for each in ranges}
+    known = await _read_parts(db, tree, {node for nodes in peaks.values() for node in nodes})
+    service, partition = tree
 
     def root(node: Node) -> bytes:
         if node not in known:
-            if not 0 < node.height < TILE_HEIGHT:
-                raise CopyDamaged(service=tree[0], partition=tree[1])
+            if node.height == 0 or node.height >= MIN_STORED_HEIGHT:  # It should have been read.
+                raise CopyDamaged(service=service, partition=partition)
             below = node.height - 1
             left, right = Node(node.end - (1 << below), below), Node(node.end, below)
             known[node] = node_hash(root(left), root(right))
         return known[node]
 
-    return [[join(map(root, peaks[span])) for span in path] for path in paths]
+    return [[join(map(root, peaks[each])) for each in path] for path in paths]
+
+
+async def _read_parts(db: Connection, tree: Tree, needed: Collection[Node]) -> dict[Node, bytes]:
+    """Those of the nodes that are stored, and the leaves from which to compute the others."""
+    stored_ends = {node.end for node in needed if node.height >= MIN_STORED_HEIGHT}
+    leaf_positions = {
+        position
+        for node in needed
+        if node.height < MIN_STORED_HEIGHT
+        for position in range(node.start + 1, node.end + 1)
+    }
+    asked = "WHERE service = $1 AND partition = $2 AND position = any($3)"
+    nodes = await db.fetch(f"SELECT position, height, hash FROM nodes {asked}", *tree, stored_ends)
+    leaves = await db.fetch(
+        f"SELECT position, 0 AS height, hash FROM copies {asked}", *tree, leaf_positions
+    )
+    return {Node(row["position"], row["height"]): row["hash"] for row in nodes + leaves}
+
+
+def _split_hashes(joined: bytes) -> list[bytes]:
+    return [joined[start : start + HASH_BYTES] for start in range(0, len(joined), HASH_BYTES)]

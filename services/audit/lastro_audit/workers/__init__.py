@@ -1,1 +1,1 @@
-"""What runs unasked, on the leader: signing checkpoints, and verifying the logs."""
+"""Verification: the long job that checks every log, nightly and on request."""

@@ -3,18 +3,21 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
+from time import monotonic
 
 from lastro.audit.checkpoints import Checkpoint
 from lastro.audit.errors import BadEvidence
 from lastro.audit.v1 import resources_pb2 as pb
-from lastro_audit.domain.findings import Fault, locate
-from lastro_audit.domain.throttle import Pace
+from lastro.ids import PARTITIONS
+from lastro_audit.domain.findings import Fault, to_findings
+from lastro_audit.domain.throttle import Throttle
 from lastro_audit.store import metrics
 from lastro_audit.store.archive import Archive
 from lastro_audit.workers.partition_verifier import PartitionVerifier
 
 MAX_FINDINGS = 100
-_LANES = 4  # One partition is hashed while the next slices of others are read.
+_PARTITIONS_AT_ONCE = 4  # One partition is hashed while the next slices of others are read.
 
 
 class VerificationRun:
@@ -22,77 +25,97 @@ class VerificationRun:
         self.checked_count = 0
         self.total_count = 0
         self._archive = archive
-        self._pace = Pace(facts_per_second, self._ledger_size)
+        self._facts_per_second = facts_per_second
         self._result = pb.Verification()
-        self._clock = asyncio.get_running_loop().time
 
-    async def verify(self, services: Sequence[str], earlier: list[Checkpoint]) -> pb.Verification:
+    async def verify(
+        self, services: Sequence[str], kept_checkpoints: Sequence[Checkpoint]
+    ) -> pb.Verification:
         archive, result = self._archive, self._result
-        started = self._clock()
+        started = monotonic()
         result.start_time.FromDatetime(archive.clock.now())
+        throttle = Throttle(self._facts_per_second, await self._ledger_size())
         heads = {service: await archive.logs[service].origin.heads() for service in services}
-        self.total_count = sum(map(sum, heads.values()))
-        try:
-            checkpoints = [await archive.checkpoint_now(*services), *earlier]
-            result.checkpoint_number = checkpoints[0].number
-        except BadEvidence as error:
-            checkpoints, fault = earlier, Fault(pb.FINDING_KIND_BAD_SIGNATURE, error.message)
-            result.findings.extend(locate([fault], pb.PLACE_COPY, "audit"))
+        self.total_count = sum(sum(positions) for positions in heads.values())
+        checkpoints = [*await self._sign_checkpoint(services), *kept_checkpoints]
         for service in services:
-            await self._verify_log(service, heads[service], checkpoints)
+            await self._verify_log(service, heads[service], checkpoints, throttle)
+            await self._report_halts(service)
 
         for finding in result.findings:
             metrics.CHAIN_FAILURES.labels(finding.service).inc()
         result.services.extend(services)
-        result.ok, result.finding_count = not result.findings, len(result.findings)
+        result.ok = not result.findings
+        result.finding_count = len(result.findings)
         result.fact_count = self.checked_count
-        result.duration.FromTimedelta(timedelta(seconds=self._clock() - started))
+        result.duration.FromTimedelta(timedelta(seconds=monotonic() - started))
         del result.findings[MAX_FINDINGS:]
         return result
 
-    async def _verify_log(
-        self, service: str, heads: Sequence[int], checkpoints: Sequence[Checkpoint]
-    ) -> None:
-        result, waiting, totals = self._result, enumerate(heads), list[int]()
-
-        async def work() -> None:
-            for partition, head in waiting:
-                inspection = PartitionVerifier(
-                    self._archive, (service, partition), head, self._tick
-                )
-                await inspection.run(checkpoints)
-                result.findings.extend(inspection.findings)
-                if balances := inspection.balances:
-                    result.balance_count += len(balances.standings)
-                    if head or not inspection.size:  # Zero may mean that it was out of sight.
-                        totals.append(balances.total_cents)
-
-        lanes = [asyncio.create_task(work()) for _ in range(_LANES)]
+    async def _sign_checkpoint(self, services: Sequence[str]) -> list[Checkpoint]:
+        """Empty if the latest stored one is forged, which is a finding."""
         try:
-            await asyncio.gather(*lanes)
+            checkpoint = await self._archive.checkpoint_now(*services)
+        except BadEvidence as error:
+            fault = Fault(pb.FINDING_KIND_BAD_SIGNATURE, error.message)
+            self._result.findings.extend(to_findings([fault], pb.PLACE_COPY, "audit"))
+            return []
+        self._result.checkpoint_number = checkpoint.number
+        return [checkpoint]
+
+    async def _verify_log(
+        self,
+        service: str,
+        heads: Sequence[int],
+        checkpoints: Sequence[Checkpoint],
+        throttle: Throttle,
+    ) -> None:
+        result, unverified = self._result, enumerate(heads)
+        shard_totals_cents: list[int] = []
+        on_checked = partial(self._count_and_pause, throttle)
+
+        async def verify_partitions() -> None:
+            for partition, head in unverified:
+                verifier = PartitionVerifier(self._archive, (service, partition), head, on_checked)
+                await verifier.run(checkpoints)
+                result.findings.extend(verifier.findings)
+                if verifier.balances:
+                    result.balance_count += len(verifier.balances.by_account)
+                    # A head of zero in a shard that has facts means that its database was down.
+                    if head or not verifier.size:
+                        shard_totals_cents.append(verifier.balances.total_cents)
+
+        tasks = [asyncio.create_task(verify_partitions()) for _ in range(_PARTITIONS_AT_ONCE)]
+        try:
+            await asyncio.gather(*tasks)
         finally:
-            for lane in lanes:
-                lane.cancel()
+            for task in tasks:
+                task.cancel()
 
         # The heads of one database are read at one instant, and each commit sums to zero.
-        total_cents = sum(totals)
-        if len(totals) == len(heads) and total_cents:
+        total_cents = sum(shard_totals_cents)
+        if len(shard_totals_cents) == len(heads) and total_cents:
             fault = Fault(pb.FINDING_KIND_UNBALANCED, f"the postings sum to {total_cents} cents")
-            result.findings.extend(locate([fault], pb.PLACE_ORIGIN, service))
-        _, copier, consumer = self._archive.logs[service]
-        if broken := copier.broken:
-            result.findings.extend(
-                locate([broken.fault], pb.PLACE_ORIGIN, service, broken.partition)
-            )
-        if consumer.halt_reason:
-            fault = Fault(pb.FINDING_KIND_COPY_STOPPED, consumer.halt_reason)
-            result.findings.extend(locate([fault], pb.PLACE_ORIGIN, service))
+            result.findings.extend(to_findings([fault], pb.PLACE_ORIGIN, service))
 
-    async def _tick(self, count: int) -> None:
+    async def _report_halts(self, service: str) -> None:
+        """Each replica stops by itself, so every owner is asked."""
+        findings = self._result.findings
+        statuses = await self._archive.logs[service].ask_owners(range(PARTITIONS))
+        # An owner that does not answer is replaced by this replica, whose status can then repeat.
+        for status in {status.halt_reason: status for status in statuses}.values():
+            if status.HasField("broken_chain"):
+                findings.append(status.broken_chain)
+            if status.halt_reason:
+                fault = Fault(pb.FINDING_KIND_COPY_STOPPED, status.halt_reason)
+                findings.extend(to_findings([fault], pb.PLACE_ORIGIN, service))
+
+    async def _count_and_pause(self, throttle: Throttle, count: int) -> None:
         self.checked_count += count
         self.total_count = max(self.total_count, self.checked_count)
-        await asyncio.sleep(self._pace.delay_seconds(count, self._clock()))
+        ledger_size = await self._ledger_size()
+        await asyncio.sleep(throttle.delay_seconds(count, ledger_size, monotonic()))
 
-    def _ledger_size(self) -> int:
+    async def _ledger_size(self) -> int:
         ledger = self._archive.logs.get("accounts")
-        return sum(ledger.consumer.own_positions.values()) if ledger else 0
+        return sum(await ledger.consumer.progress()) if ledger else 0
