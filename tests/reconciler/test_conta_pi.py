@@ -13,7 +13,7 @@ from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_PIX
 from lastro_rails.spi.ids import new_end_to_end_id
 from lastro_reconciler.domain.periods import day_around
 from lastro_reconciler.domain.questions import for_list
-from lastro_reconciler.workers.conta_pi import OVERTAKEN
+from lastro_reconciler.store.entry_lists import OVERTAKEN
 from lastro_sandbox.pix.control import Faults, ReturnIn
 from lastro_sandbox.pix.parties import BANK_ISPB
 from tests.reconciler.desk import state_of

@@ -52,17 +52,17 @@ LISTED = ListEvidence(True, "file")
     ("heard", "settled", "kind"),
     [
         ({"answers": [entry(booked=True)]}, True, facts.EVIDENCE_KIND_ENTRY_BOOKED),
-        ({"sightings": [LISTED]}, True, facts.EVIDENCE_KIND_LISTED),
+        ({"lists": [LISTED]}, True, facts.EVIDENCE_KIND_LISTED),
         ({"answers": [entry(reason_code="AB03")]}, False, facts.EVIDENCE_KIND_ENTRY_REJECTED),
-        ({"sightings": [without_it()]}, False, facts.EVIDENCE_KIND_ABSENT),
-        ({"sightings": [without_it()], "copy_count": 2}, False, facts.EVIDENCE_KIND_ABSENT),
+        ({"lists": [without_it()]}, False, facts.EVIDENCE_KIND_ABSENT),
+        ({"lists": [without_it()], "copy_count": 2}, False, facts.EVIDENCE_KIND_ABSENT),
         (
-            {"sightings": [without_it(end=20), without_it(start=20)]},
+            {"lists": [without_it(end=20), without_it(start=20)]},
             False,
             facts.EVIDENCE_KIND_ABSENT,
         ),
         (
-            {"sightings": [without_it(), LISTED], "answers": [entry(reason_code="FF08")]},
+            {"lists": [without_it(), LISTED], "answers": [entry(reason_code="FF08")]},
             True,
             facts.EVIDENCE_KIND_LISTED,
         ),
@@ -81,25 +81,25 @@ NOTHING = {
     "INFO with a code that is no rejection": {"answers": [entry(reason_code="ZZ99")]},
     "another payment's entry": {"answers": [entry("E2", booked=True)]},
     "a rejection of one of two copies": {"answers": [entry(reason_code="AB03")], "copy_count": 2},
-    "a list that does not add up": {"sightings": [without_it(complete=False)]},
-    "a list asked for within its lag": {"sightings": [without_it(asked=100)]},
-    "a list that starts within the skew": {"sightings": [without_it(start=-1)]},
-    "a list that ends within the skew": {"sightings": [without_it(end=41)]},
-    "a list asked for under a wrong clock": {"sightings": [without_it()], "skew_time": at(100)},
+    "a list that does not add up": {"lists": [without_it(complete=False)]},
+    "a list asked for within its lag": {"lists": [without_it(asked=100)]},
+    "a list that starts within the skew": {"lists": [without_it(start=-1)]},
+    "a list that ends within the skew": {"lists": [without_it(end=41)]},
+    "a list asked for under a wrong clock": {"lists": [without_it()], "skew_time": at(100)},
     "a list that starts within a measured skew": {
-        "sightings": [without_it(end=100)],
+        "lists": [without_it(end=100)],
         "skew": timedelta(seconds=9),
     },
     "a list that ends within a measured skew": {
-        "sightings": [without_it(start=-100)],
+        "lists": [without_it(start=-100)],
         "skew": timedelta(seconds=9),
     },
     "a list asked for within a measured skew of its lag": {
-        "sightings": [without_it(start=-100, end=100, asked=115)],
+        "lists": [without_it(start=-100, end=100, asked=115)],
         "skew": timedelta(seconds=9),
     },
-    "lists with a gap": {"sightings": [without_it(end=20), without_it(start=21)]},
-    "a boleto's absence": {"sightings": [without_it()], "counterparty": COUNTERPARTY_BOLETO},
+    "lists with a gap": {"lists": [without_it(end=20), without_it(start=21)]},
+    "a boleto's absence": {"lists": [without_it()], "counterparty": COUNTERPARTY_BOLETO},
 }
 
 
@@ -118,13 +118,13 @@ def test_a_payment_is_first_asked_about_at_the_schemes_limit_and_then_ever_less_
 
 
 def test_a_crowd_gets_one_list_instead_of_a_query_each():
-    crowd = [doubt(reference=f"E{n}", bracket=between(-10 + n, 50 + n)) for n in range(11)]
+    crowd = [doubt(reference=f"E{n}", list_period=between(-10 + n, 50 + n)) for n in range(11)]
     assert plan(crowd, THRESHOLDS, at(200)) == ([], [between(-10, 60)])
     assert len(plan(crowd[:10], THRESHOLDS, at(200)).references) == 10
 
 
 def test_a_long_window_is_listed_a_day_at_a_time_and_only_after_it_has_closed():
-    long = doubt(window=between(0, DAY), bracket=between(-10, DAY + 10))
+    long = doubt(window=between(0, DAY), list_period=between(-10, DAY + 10))
     assert plan([long], THRESHOLDS, at(DAY)) == (["E1"], [])
     midnight = DAY // 2
     periods = [between(-10, midnight), between(midnight, DAY + 10)]

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from lastro.accounts.errors import SecondPersonRequired
 from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
 from lastro.errors import BanksOwnAct
+from lastro.reconciler.errors import ProposalNotFound
 from lastro.reconciler.v1.resources_pb2 import Proposal
 from lastro_reconciler.domain import outcomes
 from lastro_reconciler.domain.case import CASES, Case
-from lastro_runtime.domain import Access, CallContext
+from lastro_runtime.domain import EPOCH, Access, CallContext
 from lastro_runtime.eventstore.cache import Current
 from lastro_runtime.eventstore.pending import PendingFacts
 from lastro_runtime.eventstore.records import Head
@@ -71,6 +72,26 @@ def test_a_proposal_stored_under_another_spelling_still_needs_a_second_person():
     approval.context = CallContext("cli", "39053344705")
     with pytest.raises(SecondPersonRequired):
         cases.decide(approval)
+
+
+def test_an_approval_of_a_proposal_that_a_restore_lost_approves_no_other():
+    payment_id, nobody = "0" * 15, Access.of("", ())
+
+    def propose_in_the_first_position(settled, restore_time):
+        cases = PendingFacts(CASES, {0: Head()}, datetime.now(UTC))
+        cases.restore_time = restore_time
+        cases.states[payment_id] = Current(Case(escalated=True), 1, b"")
+        proposal = outcomes.propose(payment_id, settled, "ticket", nobody, in_doubt=True)
+        proposal.cause, proposal.context = "request", CallContext("cli", "First")
+        cases.decide(proposal)
+        return cases
+
+    lost = propose_in_the_first_position(False, EPOCH)[payment_id].proposal
+    restored = propose_in_the_first_position(True, datetime.now(UTC))
+    approval = outcomes.approve(payment_id, lost.proposal_id, nobody, in_doubt=True)
+    approval.cause, approval.context = "approval", CallContext("cli", "Second")
+    with pytest.raises(ProposalNotFound):
+        restored.decide(approval)
 
 
 async def require_operators_only(desk, reference):

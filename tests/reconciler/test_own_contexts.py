@@ -6,7 +6,8 @@ from lastro_sandbox.cards.fates import Fate
 from tests.reconciler.desk import running
 from tests.support import balance
 
-PARK = "INSERT INTO parked VALUES ($1, 0, 0, $2, '', 'planted', now())"
+PARK = """INSERT INTO parked (consumer, partition, position, key, record, error, park_time)
+          VALUES ($1, 0, 0, $2, '', 'planted', now())"""
 
 pytestmark = pytest.mark.slow
 

@@ -26,15 +26,15 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from lastro.reconciler.v1 import resources_pb2 as lastro_dot_reconciler_dot_v1_dot_resources__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n lastro/reconciler/v1/facts.proto\x12\x14lastro.reconciler.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a$lastro/reconciler/v1/resources.proto\"\xfe\x02\n\x0eQueryRequested\x12\'\n\x0erail_reference\x18\x01 \x01(\tH\x00R\rrailReference\x12O\n\nentry_list\x18\x02 \x01(\x0b\x32..lastro.reconciler.v1.QueryRequested.EntryListH\x00R\tentryList\x12H\n\x07\x62\x61lance\x18\x03 \x01(\x0b\x32,.lastro.reconciler.v1.QueryRequested.BalanceH\x00R\x07\x62\x61lance\x1a}\n\tEntryList\x12\x39\n\nstart_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tstartTime\x12\x35\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x07\x65ndTime\x1a\x1d\n\x07\x42\x61lance\x12\x12\n\x04\x64\x61te\x18\x01 \x01(\tR\x04\x64\x61teB\n\n\x08question\"\xe4\x01\n\x0fPaymentResolved\x12\x1d\n\npayment_id\x18\x01 \x01(\tR\tpaymentId\x12\x18\n\x07settled\x18\x02 \x01(\x08R\x07settled\x12:\n\x08\x65vidence\x18\x03 \x01(\x0b\x32\x1e.lastro.reconciler.v1.EvidenceR\x08\x65vidence\x12\x1f\n\x0breason_code\x18\x04 \x01(\tR\nreasonCode\x12;\n\x0bsettle_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nsettleTime\"\xa4\x01\n\x08\x45vidence\x12\x36\n\x04kind\x18\x01 \x01(\x0e\x32\".lastro.reconciler.v1.EvidenceKindR\x04kind\x12\x18\n\x07summary\x18\x02 \x01(\tR\x07summary\x12%\n\x0emessage_hashes\x18\x03 \x03(\tR\rmessageHashes\x12\x1f\n\x0b\x66ile_hashes\x18\x04 \x03(\tR\nfileHashes\"\x12\n\x10PaymentEscalated\"G\n\x0fOutcomeProposed\x12\x18\n\x07settled\x18\x01 \x01(\x08R\x07settled\x12\x1a\n\x08\x65vidence\x18\x02 \x01(\tR\x08\x65vidence\"O\n\x0b\x42reakRaised\x12@\n\ndifference\x18\x01 \x01(\x0b\x32 .lastro.reconciler.v1.DifferenceR\ndifference\"\x10\n\x0e\x42reakExplained\"$\n\x0e\x42reakAnnotated\x12\x12\n\x04note\x18\x01 \x01(\tR\x04note\"D\n\rBreakResolved\x12\x12\n\x04note\x18\x01 \x01(\tR\x04note\x12\x1f\n\x0bposting_ids\x18\x02 \x03(\tR\npostingIds\"8\n\tDayClosed\x12+\n\x03\x64\x61y\x18\x01 \x01(\x0b\x32\x19.lastro.reconciler.v1.DayR\x03\x64\x61y*\xc0\x01\n\x0c\x45videnceKind\x12\x1d\n\x19\x45VIDENCE_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x45VIDENCE_KIND_ENTRY_BOOKED\x10\x01\x12\x18\n\x14\x45VIDENCE_KIND_LISTED\x10\x02\x12 \n\x1c\x45VIDENCE_KIND_ENTRY_REJECTED\x10\x03\x12\x18\n\x14\x45VIDENCE_KIND_ABSENT\x10\x04\x12\x1b\n\x17\x45VIDENCE_KIND_OPERATORS\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n lastro/reconciler/v1/facts.proto\x12\x14lastro.reconciler.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a$lastro/reconciler/v1/resources.proto\"\xfe\x02\n\x0eQueryRequested\x12\'\n\x0erail_reference\x18\x01 \x01(\tH\x00R\rrailReference\x12O\n\nentry_list\x18\x02 \x01(\x0b\x32..lastro.reconciler.v1.QueryRequested.EntryListH\x00R\tentryList\x12H\n\x07\x62\x61lance\x18\x03 \x01(\x0b\x32,.lastro.reconciler.v1.QueryRequested.BalanceH\x00R\x07\x62\x61lance\x1a}\n\tEntryList\x12\x39\n\nstart_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tstartTime\x12\x35\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x07\x65ndTime\x1a\x1d\n\x07\x42\x61lance\x12\x12\n\x04\x64\x61te\x18\x01 \x01(\tR\x04\x64\x61teB\n\n\x08question\"\xe4\x01\n\x0fPaymentResolved\x12\x1d\n\npayment_id\x18\x01 \x01(\tR\tpaymentId\x12\x18\n\x07settled\x18\x02 \x01(\x08R\x07settled\x12:\n\x08\x65vidence\x18\x03 \x01(\x0b\x32\x1e.lastro.reconciler.v1.EvidenceR\x08\x65vidence\x12\x1f\n\x0breason_code\x18\x04 \x01(\tR\nreasonCode\x12;\n\x0bsettle_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nsettleTime\"\xa4\x01\n\x08\x45vidence\x12\x36\n\x04kind\x18\x01 \x01(\x0e\x32\".lastro.reconciler.v1.EvidenceKindR\x04kind\x12\x18\n\x07summary\x18\x02 \x01(\tR\x07summary\x12%\n\x0emessage_hashes\x18\x03 \x03(\tR\rmessageHashes\x12\x1f\n\x0b\x66ile_hashes\x18\x04 \x03(\tR\nfileHashes\"\x12\n\x10PaymentEscalated\"l\n\x0fOutcomeProposed\x12\x18\n\x07settled\x18\x01 \x01(\x08R\x07settled\x12\x1a\n\x08\x65vidence\x18\x02 \x01(\tR\x08\x65vidence\x12#\n\rafter_restore\x18\x03 \x01(\x08R\x0c\x61\x66terRestore\"O\n\x0b\x42reakRaised\x12@\n\ndifference\x18\x01 \x01(\x0b\x32 .lastro.reconciler.v1.DifferenceR\ndifference\"\x10\n\x0e\x42reakExplained\"$\n\x0e\x42reakAnnotated\x12\x12\n\x04note\x18\x01 \x01(\tR\x04note\"D\n\rBreakResolved\x12\x12\n\x04note\x18\x01 \x01(\tR\x04note\x12\x1f\n\x0bposting_ids\x18\x02 \x03(\tR\npostingIds\"8\n\tDayClosed\x12+\n\x03\x64\x61y\x18\x01 \x01(\x0b\x32\x19.lastro.reconciler.v1.DayR\x03\x64\x61y*\xc0\x01\n\x0c\x45videnceKind\x12\x1d\n\x19\x45VIDENCE_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x45VIDENCE_KIND_ENTRY_BOOKED\x10\x01\x12\x18\n\x14\x45VIDENCE_KIND_LISTED\x10\x02\x12 \n\x1c\x45VIDENCE_KIND_ENTRY_REJECTED\x10\x03\x12\x18\n\x14\x45VIDENCE_KIND_ABSENT\x10\x04\x12\x1b\n\x17\x45VIDENCE_KIND_OPERATORS\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lastro.reconciler.v1.facts_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_EVIDENCEKIND']._serialized_start=1271
-  _globals['_EVIDENCEKIND']._serialized_end=1463
+  _globals['_EVIDENCEKIND']._serialized_start=1308
+  _globals['_EVIDENCEKIND']._serialized_end=1500
   _globals['_QUERYREQUESTED']._serialized_start=130
   _globals['_QUERYREQUESTED']._serialized_end=512
   _globals['_QUERYREQUESTED_ENTRYLIST']._serialized_start=344
@@ -48,15 +48,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PAYMENTESCALATED']._serialized_start=912
   _globals['_PAYMENTESCALATED']._serialized_end=930
   _globals['_OUTCOMEPROPOSED']._serialized_start=932
-  _globals['_OUTCOMEPROPOSED']._serialized_end=1003
-  _globals['_BREAKRAISED']._serialized_start=1005
-  _globals['_BREAKRAISED']._serialized_end=1084
-  _globals['_BREAKEXPLAINED']._serialized_start=1086
-  _globals['_BREAKEXPLAINED']._serialized_end=1102
-  _globals['_BREAKANNOTATED']._serialized_start=1104
-  _globals['_BREAKANNOTATED']._serialized_end=1140
-  _globals['_BREAKRESOLVED']._serialized_start=1142
-  _globals['_BREAKRESOLVED']._serialized_end=1210
-  _globals['_DAYCLOSED']._serialized_start=1212
-  _globals['_DAYCLOSED']._serialized_end=1268
+  _globals['_OUTCOMEPROPOSED']._serialized_end=1040
+  _globals['_BREAKRAISED']._serialized_start=1042
+  _globals['_BREAKRAISED']._serialized_end=1121
+  _globals['_BREAKEXPLAINED']._serialized_start=1123
+  _globals['_BREAKEXPLAINED']._serialized_end=1139
+  _globals['_BREAKANNOTATED']._serialized_start=1141
+  _globals['_BREAKANNOTATED']._serialized_end=1177
+  _globals['_BREAKRESOLVED']._serialized_start=1179
+  _globals['_BREAKRESOLVED']._serialized_end=1247
+  _globals['_DAYCLOSED']._serialized_start=1249
+  _globals['_DAYCLOSED']._serialized_end=1305
 # @@protoc_insertion_point(module_scope)

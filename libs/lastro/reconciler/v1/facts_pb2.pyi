@@ -147,7 +147,7 @@ Global___QueryRequested: _TypeAlias = QueryRequested  # noqa: Y015
 @_typing.final
 class PaymentResolved(_message.Message):
     """The outcome of an INDETERMINATE payment is known. Payments applies it. The key is the payment's
-    id, as for the two facts that follow Evidence.
+    id, as it is for PaymentEscalated and OutcomeProposed.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -253,19 +253,25 @@ class OutcomeProposed(_message.Message):
 
     SETTLED_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    AFTER_RESTORE_FIELD_NUMBER: _builtins.int
     settled: _builtins.bool
     """Whether the money moved."""
     evidence: _builtins.str
     """What shows it."""
+    after_restore: _builtins.bool
+    """Whether the log had been restored. This fact's position may then have been a lost proposal's,
+    so the proposal's id gets a suffix that tells the two apart.
+    """
     def __init__(
         self,
         *,
         settled: _builtins.bool = ...,
         evidence: _builtins.str = ...,
+        after_restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "settled", b"settled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_restore", b"after_restore", "evidence", b"evidence", "settled", b"settled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -427,7 +427,7 @@ class GetBreakResponse(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def result(self) -> _resources_pb2.Break:
-        """The break. Python reserves its plain name."""
+        """The break. The field is not called `break`, which is a keyword in many languages."""
 
     def __init__(
         self,

@@ -1,1 +1,1 @@
-"""The one outside system that the reconciler reaches by itself."""
+"""What the reconciler calls: the central bank's file server, and the other services."""

@@ -7,12 +7,12 @@ from lastro_reconciler.domain.matching import ITEM_KINDS
 from lastro_runtime.domain import Access
 
 _NOBODY = Access.of("", ())
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 class Customers:
     def __init__(self, bank: Bank) -> None:
-        self._bank = bank.with_options(timeout_seconds=_PATIENCE_SECONDS)
+        self._bank = bank.with_options(timeout_seconds=_TIMEOUT_SECONDS)
 
     async def of_account(self, account_id: str) -> Access:
         if not account_id:

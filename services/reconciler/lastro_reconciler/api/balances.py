@@ -1,4 +1,4 @@
-"""Where the bank stands with each counterparty."""
+"""Each counterparty's balance and days, and a whole reconciliation on request."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 
@@ -19,20 +19,24 @@ class Balances:
     def __init__(
         self,
         store: EventStore[Case],
-        rerun: Callable[[], AsyncIterator[Step]],
+        compare_conta_pi: Callable[[], AsyncIterator[Step]],
         review: Callable[[], Awaitable[None]],
         thresholds: Thresholds,
     ) -> None:
         self._store = store
         self._database = store.database
-        self._rerun = rerun
+        self._compare_conta_pi = compare_conta_pi
         self._review = review
         self._thresholds = thresholds
 
-    async def run_reconciliation(self, *_: object) -> AsyncIterator[Step]:
+    async def run_reconciliation(
+        self, _request: pb.RunReconciliationRequest, _: CallContext
+    ) -> AsyncIterator[Step]:
         problem = ""
-        async for step in self._rerun():
-            if not (problem := step.problem):
+        async for step in self._compare_conta_pi():
+            if step.problem:
+                problem = step.problem
+            else:
                 yield step
         yield Step(step="reviewing items, balances, holds and suspense")
         await self._review()
@@ -44,9 +48,11 @@ class Balances:
             doubt_count=await doubts.count(self._database),
         )
 
-    async def list_balances(self, *_: object) -> pb.ListBalancesResponse:
+    async def list_balances(
+        self, _request: pb.ListBalancesRequest, _: CallContext
+    ) -> pb.ListBalancesResponse:
         response = pb.ListBalancesResponse(balances=await balances.latest(self._database))
-        if conta_pi := await balances.conta_pi(self._database):
+        if conta_pi := await balances.read_conta_pi(self._database):
             response.conta_pi_available_cents = conta_pi.available_cents
             response.conta_pi_low = conta_pi.available_cents < self._thresholds.low_cents
         return response

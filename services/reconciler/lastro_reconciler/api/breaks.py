@@ -23,20 +23,24 @@ class Breaks:
         self._customers = customers
         self._database = store.database
         self._clock = clock
-        self.annotate_break = Operation(store, self._annotate, _name, pb.AnnotateBreakResponse).one
-        self.resolve_break = Operation(store, self._resolve, _name, pb.ResolveBreakResponse).one
+        self.annotate_break = Operation(
+            store, self._annotate, _respond, pb.AnnotateBreakResponse
+        ).one
+        self.resolve_break = Operation(store, self._resolve, _respond, pb.ResolveBreakResponse).one
 
     async def list_breaks(
         self, request: pb.ListBreaksRequest, _: CallContext
     ) -> pb.ListBreaksResponse:
-        size, token = page_size(request.page_size), request.page_token
-        after = decode_token(token, tuple[datetime, Text]) if token else (EPOCH, "")
+        size = page_size(request.page_size)
+        after = EPOCH, ""
+        if request.page_token:
+            after = decode_token(request.page_token, tuple[datetime, Text])
         found = await breaks.page(self._database, request, after, size + 1, self._clock.now())
         response = pb.ListBreaksResponse(breaks=found[:size])
         if len(found) > size:
             last = found[size - 1]
-            place = last.open_time.ToDatetime(UTC), last.break_id
-            response.next_page_token = encode_token(place)
+            last_key = last.open_time.ToDatetime(UTC), last.break_id
+            response.next_page_token = encode_token(last_key)
         return response
 
     async def get_break(self, request: pb.GetBreakRequest, _: CallContext) -> pb.GetBreakResponse:
@@ -46,12 +50,12 @@ class Breaks:
         return pb.GetBreakResponse(result=found)
 
     async def _resolve(self, request: pb.ResolveBreakRequest, _: CallContext) -> CaseCommand:
-        key = _key(request.break_id)
+        key = _checked_id(request.break_id)
         posting_ids = await breaks.adjustment_ids(self._database, key)
         return rules.resolve(key, request.note, posting_ids, await self._access(key))
 
     async def _annotate(self, request: pb.AnnotateBreakRequest, _: CallContext) -> CaseCommand:
-        key = _key(request.break_id)
+        key = _checked_id(request.break_id)
         return rules.annotate(key, request.note, await self._access(key))
 
     async def _access(self, break_id: str) -> Access:
@@ -59,11 +63,11 @@ class Breaks:
         return await self._customers.of_break(found)
 
 
-def _key(break_id: str) -> str:
+def _checked_id(break_id: str) -> str:
     if not _BREAK_ID.fullmatch(break_id):
         raise BreakNotFound(break_id=break_id)
     return break_id
 
 
-def _name(record: Record, response: pb.AnnotateBreakResponse | pb.ResolveBreakResponse) -> None:
+def _respond(record: Record, response: pb.AnnotateBreakResponse | pb.ResolveBreakResponse) -> None:
     response.break_id = record.key

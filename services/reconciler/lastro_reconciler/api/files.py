@@ -1,4 +1,4 @@
-"""A counterparty's file."""
+"""Taking in a counterparty's file, and comparing it with the ledger."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,8 +17,7 @@ from lastro_runtime.rpc.validation import read_time
 
 MAX_REFERENCE_LENGTH = 128
 MAX_DAYS_AHEAD = 10
-_PATIENCE_SECONDS = 10
-_POLL_SECONDS = 0.05
+_COPY_WAIT_SECONDS = 10
 
 
 class Files:
@@ -28,7 +27,8 @@ class Files:
         self._database = database
         self._review = review
         self._clock = clock
-        self._turn = asyncio.Lock()  # Each comparison keeps two connections, perhaps for minutes.
+        # Each comparison keeps two connections, perhaps for minutes.
+        self._one_at_a_time = asyncio.Lock()
 
     async def upload_lines(
         self, request: pb.UploadLinesRequest, _: CallContext
@@ -42,7 +42,7 @@ class Files:
         try:
             days = _check(lines, now)
         except InvalidRequest:
-            _name_the_line(lines, now)
+            _raise_for_first_bad_line(lines, now)
             raise
         await files.save_part(self._database, request.upload_id, request.part, lines, days, now)
         return pb.UploadLinesResponse()
@@ -54,12 +54,15 @@ class Files:
         now = cut_off_time = self._clock.now()
         if request.HasField("cut_off_time"):
             cut_off_time = min(read_time(request.cut_off_time, "cut_off_time"), now)
-        empty_day = accounting_date(cut_off_time - timedelta(microseconds=1))
-        upload = await files.find(database, request.upload_id, request.part_count, empty_day)
+        day_if_empty = accounting_date(cut_off_time - timedelta(microseconds=1))
+        upload = await files.find(database, request.upload_id, request.part_count, day_if_empty)
         period = file_period(upload.first_day, upload.last_day, cut_off_time, now)
-        await self._await_copies(counterparty, period.end)
+        if not await freshness.wait_until(database, counterparty, period.end, _COPY_WAIT_SECONDS):
+            raise Unavailable(
+                "the reconciler has not heard from the ledger and the rail up to the file's cut-off"
+            )
 
-        async with self._turn:
+        async with self._one_at_a_time:
             file_hash, compared = await files.compare(
                 database, upload, counterparty, period, now, again=request.again
             )
@@ -73,19 +76,11 @@ class Files:
             open_break_count=await breaks.count_open(database, counterparty),
         )
 
-    async def _await_copies(self, counterparty: int, time: datetime) -> None:
-        for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
-            if await freshness.complete_time(self._database, counterparty) >= time:
-                return
-            await asyncio.sleep(_POLL_SECONDS)
-        raise Unavailable(
-            "the reconciler has not heard from the ledger and the rail up to the file's cut-off"
-        )
-
 
 def _check(lines: files.Lines, now: datetime) -> list[date]:
     """A column at a time, since a file has millions of lines. Returns the days that they name."""
-    lengths, printable = set(map(len, lines.references)), "".join(lines.references).isprintable()
+    lengths = set(map(len, lines.references))
+    printable = "".join(lines.references).isprintable()
     if not (printable and all(0 < length <= MAX_REFERENCE_LENGTH for length in lengths)):
         raise InvalidRequest(f"a reference has 1 to {MAX_REFERENCE_LENGTH} printable characters")
     if max(map(abs, lines.amounts_cents), default=0) > MAX_AMOUNT_CENTS:
@@ -93,7 +88,7 @@ def _check(lines: files.Lines, now: datetime) -> list[date]:
     return [_read_day(text, now) for text in set(lines.dates)]
 
 
-def _name_the_line(lines: files.Lines, now: datetime) -> None:
+def _raise_for_first_bad_line(lines: files.Lines, now: datetime) -> None:
     for index, (reference, day, cents) in enumerate(zip(*lines, strict=True)):
         try:
             _check(files.Lines([reference], [day], [cents]), now)

@@ -1,4 +1,7 @@
-"""The life of a break. One thing has one break, however often it comes and goes."""
+"""The life of a break: a difference between two sets of books.
+
+A break's id is derived from what it is about, so a difference that comes back reopens its break.
+"""
 
 from collections.abc import Sequence
 
@@ -7,7 +10,13 @@ from lastro.money import format_reais
 from lastro.reconciler import errors
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.domain.case import Case, CaseCommand, Cases, own, require_operator
+from lastro_reconciler.domain.case import (
+    Case,
+    CaseCommand,
+    CaseUnitOfWork,
+    internal_command,
+    require_operator,
+)
 from lastro_runtime.domain import Access, Command
 
 _SUMMARIES = {
@@ -41,57 +50,65 @@ def summarize(found: pb.Difference | pb.Break) -> str:
 
 
 def break_id(*about: object) -> str:
+    """Ids are stored, so each caller must keep its arguments as they are."""
     return derive_id("break", *map(str, about))
 
 
-def is_news(
-    found: pb.Difference | None, state: int = 0, known: pb.Difference | None = None
-) -> bool:
-    """A break that people resolved stays so for as long as the difference is the same."""
-    standing = known if state in (pb.BREAK_STATE_OPEN, pb.BREAK_STATE_RESOLVED) else None
-    return _essence(standing) != _essence(found)
+def has_changed(found: pb.Difference | None, state: int, reported: pb.Difference | None) -> bool:
+    """Whether what was `found` differs from what a break in this state has `reported`.
+
+    So a break that people resolved stays closed for as long as its difference is the same.
+    """
+    if state not in (pb.BREAK_STATE_OPEN, pb.BREAK_STATE_RESOLVED):
+        return found is not None
+    return _kind_and_gap(reported) != _kind_and_gap(found)
 
 
-def report(key: str, found: pb.Difference | None, seen_position: int, occasion: str) -> CaseCommand:
-    """What a comparison found once the log had reached `seen_position`. None means all is well."""
+def report(
+    key: str, found: pb.Difference | None, seen_position: int, unique_cause: str
+) -> CaseCommand:
+    """Raise the break or, if nothing was `found`, close it as explained.
 
-    def decide(cases: Cases) -> None:
-        case = cases[key]
-        # Whoever changed the break since then may have seen later evidence.
-        if case.position <= seen_position and is_news(found, case.state, case.difference):
+    `seen_position` is where the break's partition ended before the evidence was read.
+    """
+
+    def decide(unit: CaseUnitOfWork) -> None:
+        case = unit[key]
+        # A later change to the break may rest on later evidence, so it stands.
+        if case.position <= seen_position and has_changed(found, case.state, case.difference):
             fact = facts.BreakRaised(difference=found) if found else facts.BreakExplained()
-            cases.record(key, fact)
+            unit.record(key, fact)
 
-    return own(key, occasion, decide)
+    return internal_command(key, unique_cause, decide)
 
 
 def resolve_by_adjustment(key: str, posting_ids: Sequence[str]) -> CaseCommand:
-    def decide(cases: Cases) -> None:
-        if cases[key].state == pb.BREAK_STATE_OPEN:
+    def decide(unit: CaseUnitOfWork) -> None:
+        if unit[key].state == pb.BREAK_STATE_OPEN:
             note = "ledger adjustments made up the whole difference"
-            cases.record(key, facts.BreakResolved(note=note, posting_ids=posting_ids))
+            unit.record(key, facts.BreakResolved(note=note, posting_ids=posting_ids))
 
-    return own(key, posting_ids[-1], decide)
+    return internal_command(key, posting_ids[-1], decide)
 
 
 def annotate(key: str, note: str, access: Access) -> CaseCommand:
-    def decide(cases: Cases) -> None:
-        require_operator(cases, access)
-        _require_known(key, cases[key])
-        cases.record(key, facts.BreakAnnotated(note=note))
+    def decide(unit: CaseUnitOfWork) -> None:
+        require_operator(unit, access)
+        _require_known(key, unit[key])
+        unit.record(key, facts.BreakAnnotated(note=note))
 
     return Command([key], decide)
 
 
 def resolve(key: str, note: str, posting_ids: Sequence[str], access: Access) -> CaseCommand:
-    def decide(cases: Cases) -> None:
-        require_operator(cases, access)
-        difference = _require_known(key, cases[key])
-        if cases[key].state != pb.BREAK_STATE_OPEN:
+    def decide(unit: CaseUnitOfWork) -> None:
+        require_operator(unit, access)
+        difference = _require_known(key, unit[key])
+        if unit[key].state != pb.BREAK_STATE_OPEN:
             raise errors.BreakClosed(break_id=key)
         if difference.kind == pb.BREAK_KIND_UNKNOWN_OUTCOME:
             raise errors.OutcomeRequired
-        cases.record(key, facts.BreakResolved(note=note, posting_ids=posting_ids))
+        unit.record(key, facts.BreakResolved(note=note, posting_ids=posting_ids))
 
     return Command([key], decide)
 
@@ -102,8 +119,8 @@ def _require_known(key: str, case: Case) -> pb.Difference:
     return case.difference
 
 
-def _essence(difference: pb.Difference | None) -> tuple[int, int] | None:
-    """Two balances that move together with each day's traffic are still the same difference."""
+def _kind_and_gap(difference: pb.Difference | None) -> tuple[int, int] | None:
+    """What identifies a difference. Both balances can grow while the gap stays the same."""
     if difference is None:
         return None
     return difference.kind, difference.their_cents - difference.our_cents

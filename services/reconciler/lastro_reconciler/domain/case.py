@@ -1,4 +1,4 @@
-"""The state of a key, which names a break, a payment, a day or a question."""
+"""The reconciler's one aggregate. A case is a break, a payment in doubt, a day or a question."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -15,18 +15,31 @@ from lastro_runtime.domain import INTERNAL, Access, CallContext, Command, Model,
 
 
 class Case(Struct, frozen=True):
+    """Each kind of case uses only its own fields. A question has none."""
+
+    # A break.
     difference: pb.Difference | None = None
     state: int = pb.BREAK_STATE_UNSPECIFIED
     position: int = 0
     """Where in the log the break's state last changed."""
+
+    # A payment in doubt.
     escalated: bool = False
     proposal: pb.Proposal | None = None
     concluded: bool = False
+
+    # A day that has closed.
     day: pb.Day | None = None
 
 
-Cases: TypeAlias = UnitOfWork[Case]
+CaseUnitOfWork: TypeAlias = UnitOfWork[Case]
 CaseCommand: TypeAlias = Command[Case]
+
+
+def proposal_id_of(record: Record, proposed: facts.OutcomeProposed) -> str:
+    """An approval of a proposal that a restore lost must not approve the one in its position."""
+    fact_id = RECONCILER.fact_id(record.partition, record.position)
+    return f"{fact_id}#{record.hash[:4].hex()}" if proposed.after_restore else fact_id
 
 
 def evolve(case: Case, record: Record, fact: Message) -> Case:
@@ -46,7 +59,7 @@ def evolve(case: Case, record: Record, fact: Message) -> Case:
             return replace(case, escalated=True)
         case facts.OutcomeProposed():
             proposal = pb.Proposal(
-                proposal_id=RECONCILER.fact_id(record.partition, record.position),
+                proposal_id=proposal_id_of(record, fact),
                 settled=fact.settled,
                 evidence=fact.evidence,
                 person=record.person,
@@ -62,19 +75,16 @@ def evolve(case: Case, record: Record, fact: Message) -> Case:
 CASES = Model(RECONCILER, Case, lambda _: Case(), evolve, snapshot_format=2)
 
 
-def own(key: str, occasion: str, decide: Callable[[Cases], object]) -> CaseCommand:
-    """A command of the reconciler's own, which takes effect once for each occasion."""
-    return Command([key], decide, cause=INTERNAL + occasion)
+def internal_command(
+    key: str, unique_cause: str, decide: Callable[[CaseUnitOfWork], object], trace: bytes = b""
+) -> CaseCommand:
+    """A command that no caller asked for. It takes effect once for each key and `unique_cause`."""
+    return Command([key], decide, cause=INTERNAL + unique_cause, context=CallContext(trace=trace))
 
 
-def in_trace(order: CaseCommand, trace: bytes) -> CaseCommand:
-    order.context = CallContext(trace=trace)
-    return order
-
-
-def require_operator(cases: Cases, access: Access) -> str:
-    """The person who acts, who must be a stranger to the account concerned."""
-    if not (person := cases.context.person):
+def require_operator(unit: CaseUnitOfWork, access: Access) -> str:
+    """Returns who is acting. They may neither hold nor have a permission on the account."""
+    if not (person := unit.context.person):
         raise InvalidRequest("this needs a person: set the `lastro-person` metadata")
     access.require_operator(person)
     return person

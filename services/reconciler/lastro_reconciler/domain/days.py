@@ -7,20 +7,22 @@ from lastro.errors import InvalidRequest
 from lastro.ids import derive_id
 from lastro.reconciler.v1 import facts_pb2 as facts
 from lastro.reconciler.v1 import resources_pb2 as pb
-from lastro_reconciler.domain.case import CaseCommand, Cases, own
+from lastro_reconciler.domain.case import CaseCommand, CaseUnitOfWork, internal_command
 from lastro_reconciler.domain.periods import Period
 
 MAX_FILE_DAYS = 400
 
 
 def file_period(first: date, last: date, cut_off_time: datetime, now: datetime) -> Period:
-    """Whose postings a file must have. It cannot have been written before its own last day."""
+    """The period whose postings a file must list."""
     if last - first >= timedelta(days=MAX_FILE_DAYS):
         raise InvalidRequest(
             f"the file runs from {first} to {last}, and the limit is {MAX_FILE_DAYS} days"
         )
-    earliest = start_of(min(last, accounting_date(now)))
-    return Period(start_of(first), min(max(cut_off_time, earliest), now, end_of(last)))
+    # A file cannot have been written before its own last day began.
+    earliest_cut_off_time = start_of(min(last, accounting_date(now)))
+    cut_off_time = max(cut_off_time, earliest_cut_off_time)
+    return Period(start_of(first), min(cut_off_time, now, end_of(last)))
 
 
 def imbalance(balance: pb.Balance, reference: str) -> pb.Difference | None:
@@ -39,18 +41,18 @@ def day_key(counterparty: int, day: str) -> str:
     return derive_id("day", str(counterparty), day)
 
 
-def close(day: pb.Day, occasion: str) -> CaseCommand:
-    """A file that only repeats a closed day leaves its close as it was."""
+def close(day: pb.Day, unique_cause: str) -> CaseCommand:
+    """A day that has closed is closed again only if its figures have changed."""
     key = day_key(day.counterparty, day.date)
 
-    def decide(cases: Cases) -> None:
-        before = cases[key].day
+    def decide(unit: CaseUnitOfWork) -> None:
+        before = unit[key].day
         if before is None or _figures(before) != _figures(day):
             closed = facts.DayClosed(day=day)
-            closed.day.close_time.FromDatetime(cases.now)
-            cases.record(key, closed)
+            closed.day.close_time.FromDatetime(unit.now)
+            unit.record(key, closed)
 
-    return own(key, occasion, decide)
+    return internal_command(key, unique_cause, decide)
 
 
 def _figures(day: pb.Day) -> tuple[pb.Totals, pb.Totals, pb.Balance]:

@@ -28,17 +28,19 @@ class ListEvidence(NamedTuple):
 
 @dataclass
 class Doubt:
-    """An INDETERMINATE payment, with all that has been heard of it."""
+    """An INDETERMINATE payment, with the evidence gathered so far."""
 
     payment_id: str
     counterparty: int
     reference: str
     copy_count: int
+    """How many copies of its order may have reached the counterparty."""
     doubt_time: datetime
     window: Period
-    """When it could settle, by our clock."""
-    bracket: Period | None = None
-    """The window and its margins, widened to the nearest balance or midnight on each side."""
+    """The period in which it could have settled, by our clock."""
+    list_period: Period | None = None
+    """What to ask an entry list for: the window with its margins, widened to the nearest known
+    balance or midnight on each side. None if the clocks are too far apart to say."""
     skew: timedelta = timedelta()
     """The worst clock skew measured since just before the window, if that is past the margin."""
     skew_time: datetime | None = None
@@ -47,12 +49,12 @@ class Doubt:
     trace: bytes = b""
     attempts: Attempts = field(default_factory=Attempts)
     answers: list[QueryAnswered] = field(default_factory=list)
-    sightings: list[ListEvidence] = field(default_factory=list)
+    lists: list[ListEvidence] = field(default_factory=list)
 
 
 def conclude(doubt: Doubt, thresholds: Thresholds) -> PaymentResolved | None:
-    """By the first row that applies. Anything else, admi.002 and silence included, is nothing."""
-    for rule, settled, kind, summary in TABLE:
+    """The outcome, by the first rule that applies. Silence or a refused query gives None."""
+    for rule, settled, kind, summary in EVIDENCE_RULES:
         if resolved := rule(doubt, thresholds):
             resolved.payment_id, resolved.settled = doubt.payment_id, settled
             resolved.evidence.kind, resolved.evidence.summary = kind, summary
@@ -61,25 +63,25 @@ def conclude(doubt: Doubt, thresholds: Thresholds) -> PaymentResolved | None:
 
 
 def _booked(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
-    for answer in _entries(doubt):
+    for answer in _answers_about_it(doubt):
         if answer.entry.booked:
             time = answer.entry.settle_time if answer.entry.HasField("settle_time") else None
-            return PaymentResolved(evidence=_citing(answer), settle_time=time)
+            return PaymentResolved(evidence=_cite_answer(answer), settle_time=time)
     return None
 
 
 def _listed(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
-    listings = [each for each in doubt.sightings if each.listed]
-    return PaymentResolved(evidence=_citing_files(listings[:1])) if listings else None
+    listings = [each for each in doubt.lists if each.listed]
+    return PaymentResolved(evidence=_cite_lists(listings[:1])) if listings else None
 
 
 def _rejected(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
     if doubt.copy_count > 1:  # The rejection may be of one copy, and the other have settled.
         return None
-    for answer in _entries(doubt):
+    for answer in _answers_about_it(doubt):
         # The same field can carry an error of the query itself.
         if (code := answer.entry.reason_code) in SPI_REASONS:
-            return PaymentResolved(evidence=_citing(answer), reason_code=code)
+            return PaymentResolved(evidence=_cite_answer(answer), reason_code=code)
     return None
 
 
@@ -87,20 +89,30 @@ def _absent(doubt: Doubt, thresholds: Thresholds) -> PaymentResolved | None:
     if doubt.counterparty != COUNTERPARTY_PIX:  # A boleto fails only by a confirmed cancellation.
         return None
     window = doubt.window.widened(thresholds.skew + doubt.skew)
-    lists = {
+    usable = {
         each.period: each
-        for each in doubt.sightings
-        if each.complete and each.period and each.ask_time
-        if thresholds.listed_until(each.ask_time) - doubt.skew >= window.end
-        # One answer can miss a skew, if it is slow. Those of a longer while cannot all do so.
-        if doubt.skew_time is None or each.ask_time >= doubt.skew_time + thresholds.steady_after
+        for each in doubt.lists
+        if each.period and _can_prove_absence(each, doubt, window, thresholds)
     }
-    if not cover(lists, window):
+    if not cover(usable, window):
         return None
-    return PaymentResolved(evidence=_citing_files(list(lists.values())))
+    return PaymentResolved(evidence=_cite_lists(list(usable.values())))
 
 
-class Row(NamedTuple):
+def _can_prove_absence(
+    evidence: ListEvidence, doubt: Doubt, window: Period, thresholds: Thresholds
+) -> bool:
+    if not evidence.complete or evidence.ask_time is None:
+        return False
+    if thresholds.listed_until(evidence.ask_time) - doubt.skew < window.end:
+        return False  # It was asked for so soon that it may not show the payment yet.
+    if doubt.skew_time is None:
+        return True
+    # One slow answer can hide a skew, so the clocks must have agreed over several answers.
+    return evidence.ask_time >= doubt.skew_time + thresholds.clocks_trusted_after
+
+
+class EvidenceRule(NamedTuple):
     rule: Callable[[Doubt, Thresholds], PaymentResolved | None]
     settled: bool
     kind: facts.EvidenceKind.ValueType
@@ -108,29 +120,29 @@ class Row(NamedTuple):
 
 
 # fmt: off
-TABLE = (
-    Row(_booked, True, facts.EVIDENCE_KIND_ENTRY_BOOKED,
+EVIDENCE_RULES = (
+    EvidenceRule(_booked, True, facts.EVIDENCE_KIND_ENTRY_BOOKED,
         "camt.054 says that the entry is booked"),
-    Row(_listed, True, facts.EVIDENCE_KIND_LISTED,
+    EvidenceRule(_listed, True, facts.EVIDENCE_KIND_LISTED,
         "it is in the entry list or the clearing file"),
-    Row(_rejected, False, facts.EVIDENCE_KIND_ENTRY_REJECTED,
+    EvidenceRule(_rejected, False, facts.EVIDENCE_KIND_ENTRY_REJECTED,
         "camt.054 gives a rejection code, and only one copy was sent"),
-    Row(_absent, False, facts.EVIDENCE_KIND_ABSENT,
+    EvidenceRule(_absent, False, facts.EVIDENCE_KIND_ABSENT,
         "it is absent from complete entry lists of its whole window, asked for after it closed"),
 )
 # fmt: on
 
 
-def _entries(doubt: Doubt) -> list[QueryAnswered]:
+def _answers_about_it(doubt: Doubt) -> list[QueryAnswered]:
     return [each for each in doubt.answers if each.entry.rail_reference == doubt.reference]
 
 
-def _citing(answer: QueryAnswered) -> Evidence:
+def _cite_answer(answer: QueryAnswered) -> Evidence:
     return Evidence(message_hashes=[answer.message.hash])
 
 
-def _citing_files(sightings: Sequence[ListEvidence]) -> Evidence:
+def _cite_lists(lists: Sequence[ListEvidence]) -> Evidence:
     return Evidence(
-        message_hashes=[each.message_hash for each in sightings if each.message_hash],
-        file_hashes=[each.file_hash for each in sightings],
+        message_hashes=[each.message_hash for each in lists if each.message_hash],
+        file_hashes=[each.file_hash for each in lists],
     )

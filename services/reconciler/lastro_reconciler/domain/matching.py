@@ -1,9 +1,11 @@
-"""What it means when the two sides do not have the same under one reference."""
+"""Judging an item: all that the counterparty and the ledger have under one reference."""
 
 from enum import Enum, auto
 from typing import NamedTuple
 
 from lastro.reconciler.v1 import resources_pb2 as pb
+
+COUNTERPARTIES = pb.COUNTERPARTY_PIX, pb.COUNTERPARTY_CARD, pb.COUNTERPARTY_BOLETO
 
 ITEM_KINDS = (
     pb.BREAK_KIND_MISSING_HERE,
@@ -15,12 +17,14 @@ ITEM_KINDS = (
 
 
 class MatchStatus(Enum):
+    """The verdicts on an item that raise no break."""
+
     MATCHED = auto()
     IN_FLIGHT = auto()
 
 
 class ItemTotals(NamedTuple):
-    """One reference, over all time."""
+    """What each side has under one reference, over all days."""
 
     their_count: int = 0
     their_cents: int = 0
@@ -29,7 +33,7 @@ class ItemTotals(NamedTuple):
     due_count: int = 0
     """Our postings that are old enough to be in what they have sent."""
     under_way: bool = False
-    """A rail of ours knows it, and the ledger has yet to post it."""
+    """Payments or cards knows it, and the ledger has yet to post it."""
     failed: bool = False
     """Payments has it as rejected."""
     contradicted: bool = False
@@ -37,7 +41,8 @@ class ItemTotals(NamedTuple):
 
 
 def judge(item: ItemTotals) -> pb.BreakKind.ValueType | MatchStatus:
-    if item.contradicted or (item.failed and item.their_count > item.our_count == 0):
+    only_they_have_it = item.their_count > 0 and item.our_count == 0
+    if item.contradicted or (item.failed and only_they_have_it):
         return pb.BREAK_KIND_OUTCOME
     if item.their_count == item.our_count:
         return MatchStatus.MATCHED if item.their_cents == item.our_cents else pb.BREAK_KIND_AMOUNT
@@ -54,4 +59,5 @@ def judge(item: ItemTotals) -> pb.BreakKind.ValueType | MatchStatus:
 
 def _repeats(more_cents: int, fewer_cents: int) -> bool:
     """Whether the extra item goes the same way. One that sends the money back is no duplicate."""
-    return fewer_cents * (more_cents - fewer_cents) > 0
+    extra_cents = more_cents - fewer_cents
+    return (fewer_cents > 0 and extra_cents > 0) or (fewer_cents < 0 and extra_cents < 0)

@@ -1,4 +1,4 @@
-"""What to ask the SPI."""
+"""What to ask the SPI about payments in doubt, and when."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
@@ -13,6 +13,7 @@ from lastro_reconciler.domain.thresholds import Thresholds
 
 SINGLE_QUERIES_WORTH_A_LIST = 10
 SCHEME_LIMIT_SECONDS = 40
+"""The SPI decides an immediate Pix within this time."""
 
 
 class Plan(NamedTuple):
@@ -24,26 +25,28 @@ class Plan(NamedTuple):
 
 def plan(doubts: Sequence[Doubt], thresholds: Thresholds, now: datetime) -> Plan:
     """A single query is answered sooner. A list answers for many, and alone can prove absence."""
-    asked = [each for each in doubts if each.counterparty == COUNTERPARTY_PIX]
-    closed = [each for each in asked if each.window.end <= now]
-    crowded = len(closed) > SINGLE_QUERIES_WORTH_A_LIST
-    references = [
-        each.reference
-        for each in asked
-        if _past_the_limit(each, thresholds, now) and thresholds.may_ask(each.attempts, now)
-        # Where lists have not been enough, even one of a crowd gets its own query.
-        if not (crowded and each.window.end <= now and not each.escalated)
-    ]
-    ripe = merge(
-        each.bracket
-        for each in closed
-        if each.bracket and each.bracket.end <= thresholds.listed_until(now) - each.skew
+    pix = [doubt for doubt in doubts if doubt.counterparty == COUNTERPARTY_PIX]
+    closed = [doubt for doubt in pix if doubt.window.end <= now]
+    lists_replace_queries = len(closed) > SINGLE_QUERIES_WORTH_A_LIST
+
+    references = []
+    for doubt in pix:
+        # Lists have not been enough for an escalated payment, so it still gets its own query.
+        if lists_replace_queries and doubt.window.end <= now and not doubt.escalated:
+            continue
+        if _is_worth_asking(doubt, thresholds, now) and thresholds.may_ask(doubt.attempts, now):
+            references.append(doubt.reference)
+
+    listable = merge(
+        doubt.list_period
+        for doubt in closed
+        if doubt.list_period and doubt.list_period.end <= thresholds.listed_until(now) - doubt.skew
     )
-    return Plan(references, [piece for period in ripe for piece in period.by_day()])
+    return Plan(references, [piece for period in listable for piece in period.by_day()])
 
 
 def needs_a_person(doubt: Doubt, thresholds: Thresholds, now: datetime) -> bool:
-    """Never while it can still settle."""
+    """Whether to escalate it to operators. Never while it can still settle."""
     return now >= max(doubt.window.end, doubt.doubt_time) + thresholds.escalate_after
 
 
@@ -65,6 +68,6 @@ def for_balance_at(midnight: datetime) -> QueryRequested:
     return for_balance(accounting_date(midnight - timedelta(seconds=1)))
 
 
-def _past_the_limit(doubt: Doubt, thresholds: Thresholds, now: datetime) -> bool:
+def _is_worth_asking(doubt: Doubt, thresholds: Thresholds, now: datetime) -> bool:
     """A window of twelve hours is not waited out: the SPI has usually decided long before."""
     return now >= min(doubt.window.end, doubt.doubt_time + SCHEME_LIMIT_SECONDS * thresholds.second)

@@ -1,4 +1,4 @@
-"""The reconciler's margins and its patience."""
+"""The reconciler's margins, time limits and budgets, as its settings give them."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,23 +13,29 @@ class Attempts(NamedTuple):
     total: int = 0
     last_time: datetime | None = None
 
-    def have_rested(self, now: datetime, unit: timedelta, most: timedelta) -> bool:
-        """For a pause of `unit`, doubled by each attempt, up to `most`."""
-        pause = min(unit * (1 << min(self.total, 20)), most)
-        return self.last_time is None or now >= self.last_time + pause
+    def backoff_has_passed(self, now: datetime, base: timedelta, longest: timedelta) -> bool:
+        """The pause is `base`, doubled by each attempt, up to `longest`."""
+        if self.last_time is None:
+            return True
+        doublings = min(self.total, 20)  # More would overflow a timedelta.
+        return now >= self.last_time + min(base * (1 << doublings), longest)
 
 
 @dataclass(frozen=True)
 class Thresholds:
     interval: timedelta
+    """Between comparisons."""
     skew: timedelta
+    """How far our clock may be from the SPI's without any being measured."""
     list_lag: timedelta
-    stray_after: timedelta
+    """How long a settled payment may take to show in an entry list."""
+    overdue_after: timedelta
+    """How long our own services may disagree before that is a break."""
     suspense_after: timedelta
     missing_file_after: timedelta
     escalate_after: timedelta
     second: timedelta
-    """Shorter than a real one against a fast sandbox."""
+    """One second, times `time_scale`."""
     queries_per_minute: int
     low_cents: int
 
@@ -40,7 +46,7 @@ class Thresholds:
             interval=settings.compare_interval_seconds * second,
             skew=settings.clock_skew_seconds * second,
             list_lag=settings.entry_list_lag_seconds * second,
-            stray_after=settings.stray_after_seconds * second,
+            overdue_after=settings.stray_after_seconds * second,
             suspense_after=settings.suspense_after_seconds * second,
             missing_file_after=settings.missing_file_after_seconds * second,
             escalate_after=settings.escalate_after_seconds * second,
@@ -50,13 +56,13 @@ class Thresholds:
         )
 
     @property
-    def steady_after(self) -> timedelta:
+    def clocks_trusted_after(self) -> timedelta:
         """How long no skew past the margin must be measured, before absence counts again."""
         return 120 * self.second
 
     def may_ask(self, attempts: Attempts, now: datetime) -> bool:
         """At once, then after 10 s, 20 s, 40 s, and so on up to ten minutes."""
-        return attempts.have_rested(now, 5 * self.second, 600 * self.second)
+        return attempts.backoff_has_passed(now, 5 * self.second, 600 * self.second)
 
     def listed_until(self, now: datetime) -> datetime:
         """An entry list asked for now has everything that settled before this."""

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 
 import asyncpg
+from google.protobuf.message import Message
 
 from lastro.ids import partition_of
 from lastro.money import format_reais
@@ -17,25 +19,42 @@ from lastro_runtime.db.pool import Database
 
 MAX_HISTORY = 1000
 
+_COLUMNS = """break_id, state, kind, counterparty, reference, our_cents, their_cents, payment_id,
+    account_id, open_time, close_time"""
 
-async def standing(
-    database: Database, break_ids: Collection[str]
-) -> dict[str, tuple[int, pb.Difference]]:
-    """The state and the difference of those that exist."""
+
+class Reported(NamedTuple):
+    """What the log last said of a break. The default is for one that was never raised."""
+
+    state: int = pb.BREAK_STATE_UNSPECIFIED
+    difference: pb.Difference | None = None
+
+
+class OpenTotal(NamedTuple):
+    break_count: int = 0
+    cents: int = 0
+    """The sum of their differences, each taken as positive."""
+
+
+async def read_reported(database: Database, break_ids: Collection[str]) -> dict[str, Reported]:
+    """Of those that exist."""
     rows = await database.fetch(
         """SELECT break_id, state, kind, our_cents, their_cents FROM breaks
            WHERE break_id = any($1)""",
         break_ids,
     )
-    return {
-        key: (state, pb.Difference(kind=kind, our_cents=ours, their_cents=theirs))
-        for key, state, kind, ours, theirs in rows
-    }
+    reported = {}
+    for row in rows:
+        difference = pb.Difference(
+            kind=row["kind"], our_cents=row["our_cents"], their_cents=row["their_cents"]
+        )
+        reported[row["break_id"]] = Reported(row["state"], difference)
+    return reported
 
 
 async def get(database: Database, break_id: str, now: datetime) -> pb.Break | None:
-    rows = await database.fetch("SELECT * FROM breaks WHERE break_id = $1", break_id)
-    return _break(rows[0], now) if rows else None
+    rows = await database.fetch(f"SELECT {_COLUMNS} FROM breaks WHERE break_id = $1", break_id)
+    return _to_break(rows[0], now) if rows else None
 
 
 async def page(
@@ -45,44 +64,57 @@ async def page(
     size: int,
     now: datetime,
 ) -> list[pb.Break]:
+    """`after` is the open time and the id of the last break of the previous page."""
     rows = await database.fetch(
-        """SELECT * FROM breaks
-           WHERE (open_time, break_id) > ($1, $2) AND ($3 OR close_time IS NULL)
-             AND $4::smallint IN (0, counterparty) AND $5::smallint IN (0, kind)
-             AND ($6 = '' OR reference = $6)
-           ORDER BY open_time, break_id LIMIT $7""",
-        *(*after, wanted.show_closed, wanted.counterparty, wanted.kind, wanted.reference, size),
+        f"""SELECT {_COLUMNS} FROM breaks
+            WHERE (open_time, break_id) > ($1, $2) AND ($3 OR close_time IS NULL)
+              AND ($4::smallint = 0 OR counterparty = $4) AND ($5::smallint = 0 OR kind = $5)
+              AND ($6 = '' OR reference = $6)
+            ORDER BY open_time, break_id LIMIT $7""",
+        *after,
+        wanted.show_closed,
+        wanted.counterparty,
+        wanted.kind,
+        wanted.reference,
+        size,
     )
-    return [_break(row, now) for row in rows]
+    return [_to_break(row, now) for row in rows]
 
 
-async def open_totals(database: Database) -> dict[tuple[int, int], tuple[int, int]]:
-    """By kind and counterparty: how many, and the sum of their differences taken as positive."""
+async def open_totals(database: Database) -> dict[tuple[int, int], OpenTotal]:
+    """By kind and counterparty."""
     rows = await database.fetch(
-        """SELECT kind, counterparty, count(*), sum(abs(their_cents - our_cents))
-           FROM breaks WHERE close_time IS NULL GROUP BY 1, 2"""
+        """SELECT kind, counterparty, count(*) AS count, sum(abs(their_cents - our_cents)) AS cents
+           FROM breaks WHERE close_time IS NULL GROUP BY kind, counterparty"""
     )
-    return {(kind, whose): (count, int(cents)) for kind, whose, count, cents in rows}
+    return {
+        (row["kind"], row["counterparty"]): OpenTotal(row["count"], int(row["cents"]))
+        for row in rows
+    }
 
 
 async def count_open(database: Database, counterparty: int = pb.COUNTERPARTY_UNSPECIFIED) -> int:
-    [(count,)] = await database.fetch(
-        """SELECT count(*) FROM breaks
-           WHERE close_time IS NULL AND $1::smallint IN (0, counterparty)""",
+    """With one counterparty or, by default, with all."""
+    [row] = await database.fetch(
+        """SELECT count(*) AS count FROM breaks
+           WHERE close_time IS NULL AND ($1::smallint = 0 OR counterparty = $1)""",
         counterparty,
     )
-    return int(count)
+    return int(row["count"])
 
 
 async def adjustment_ids(database: Database, break_id: str) -> list[str]:
     rows = await database.fetch(
         "SELECT fact_id FROM adjustments WHERE reference = $1 ORDER BY record_time", break_id
     )
-    return [fact_id for (fact_id,) in rows]
+    return [row["fact_id"] for row in rows]
 
 
-async def made_up_by_adjustments(database: Database) -> list[str]:
-    """Items only: a balance, or money in suspense, shows by itself that it has been corrected."""
+async def find_fully_adjusted(database: Database) -> list[str]:
+    """The open breaks of items whose whole difference ledger adjustments have made up.
+
+    A balance or money in suspense needs no such search: once corrected, it no longer differs.
+    """
     rows = await database.fetch(
         """SELECT break_id FROM breaks JOIN corrections
                ON corrections.reference = break_id
@@ -91,50 +123,68 @@ async def made_up_by_adjustments(database: Database) -> list[str]:
            GROUP BY break_id HAVING sum(amount_cents) = their_cents - our_cents""",
         (*ITEM_KINDS, pb.BREAK_KIND_UNPOSTED),
     )
-    return [break_id for (break_id,) in rows]
+    return [row["break_id"] for row in rows]
 
 
 async def history(database: Database, break_id: str) -> list[pb.BreakEvent]:
-    """Its own facts and the ledger's adjustments that name it: the latest, oldest first."""
-    own = await database.fetch(
+    """The latest of its own facts and of the ledger's adjustments that name it, oldest first."""
+    events = await _own_events(database, break_id) + await _adjustment_events(database, break_id)
+    events.sort(key=lambda event: event.record_time.ToMicroseconds())
+    return events[-MAX_HISTORY:]
+
+
+async def _own_events(database: Database, break_id: str) -> list[pb.BreakEvent]:
+    partition = partition_of(break_id)
+    rows = await database.fetch(
         """SELECT type, body, person, record_time, position FROM facts
            WHERE partition = $1 AND key = $2 ORDER BY version DESC LIMIT $3""",
-        partition := partition_of(break_id),
+        partition,
         break_id,
         MAX_HISTORY,
     )
-    events = [
+    return [
         pb.BreakEvent(
-            type=name,
-            text=_describe(RECONCILER.decode(name, body)),
-            person=person,
-            record_time=time,
-            fact_id=RECONCILER.fact_id(partition, position),
+            type=row["type"],
+            text=_describe(RECONCILER.decode(row["type"], row["body"])),
+            person=row["person"],
+            record_time=row["record_time"],
+            fact_id=RECONCILER.fact_id(partition, row["position"]),
         )
-        for name, body, person, time, position in reversed(own)
+        for row in reversed(rows)
     ]
-    for fact_id, _, account_id, cents, reason, person, time in await database.fetch(
-        "SELECT * FROM adjustments WHERE reference = $1 LIMIT $2", break_id, MAX_HISTORY
-    ):
-        text = f"{format_reais(cents)} to {account_id}: {reason}"
-        events.append(
-            pb.BreakEvent(
-                type="Adjusted", text=text, person=person, record_time=time, fact_id=fact_id
-            )
+
+
+async def _adjustment_events(database: Database, break_id: str) -> list[pb.BreakEvent]:
+    rows = await database.fetch(
+        """SELECT fact_id, account_id, amount_cents, reason, person, record_time FROM adjustments
+           WHERE reference = $1 LIMIT $2""",
+        break_id,
+        MAX_HISTORY,
+    )
+    return [
+        pb.BreakEvent(
+            type="Adjusted",
+            text=f"{format_reais(row['amount_cents'])} to {row['account_id']}: {row['reason']}",
+            person=row["person"],
+            record_time=row["record_time"],
+            fact_id=row["fact_id"],
         )
-    return sorted(events, key=lambda event: event.record_time.ToMicroseconds())[-MAX_HISTORY:]
+        for row in rows
+    ]
 
 
-def _describe(fact: object) -> str:
+def _describe(fact: Message | None) -> str:
     match fact:
         case facts.BreakRaised():
             return summarize(fact.difference)
         case facts.BreakAnnotated() | facts.BreakResolved():
             return fact.note
-    return "later facts account for it"
+        case facts.BreakExplained():
+            return "later facts account for it"
+    return "recorded by a newer release"
 
 
-def _break(row: asyncpg.Record, now: datetime) -> pb.Break:
+def _to_break(row: asyncpg.Record, now: datetime) -> pb.Break:
     found = pb.Break(**row, age=(row["close_time"] or now) - row["open_time"])
     found.difference_cents = found.their_cents - found.our_cents
     found.summary = summarize(found)

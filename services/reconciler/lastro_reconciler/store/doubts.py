@@ -1,4 +1,4 @@
-"""Payments whose outcome is unknown, and what has been heard of each."""
+"""Payments whose outcome is unknown, and the evidence about each."""
 
 from datetime import datetime, timedelta
 
@@ -12,16 +12,21 @@ from lastro_reconciler.domain.thresholds import Attempts
 from lastro_runtime.db.pool import Database
 
 PAGE = 1000
-_SHOWN = "payment_id counterparty reference account_id amount_cents doubt_time window_close_time"
 UNDECIDED = "doubts LEFT JOIN cases USING (payment_id) WHERE concluded IS NOT TRUE"
+"""A FROM clause: the payments in doubt that the reconciler has not given an outcome."""
 MAX_SKEW = timedelta(hours=1)
 """Past this, no list is fetched for a payment: its window could be anywhere."""
 
-# The SPI is asked for a balance at least every two minutes, so ten always hold a measurement.
+_DOUBT_COLUMNS = """payment_id, counterparty, reference, copy_count, doubt_time, window_open_time,
+    window_close_time, escalated, trace"""
+
+# The SPI is asked for a balance at least every two minutes, so any ten minutes measure the skew.
 # A midnight bounds a list as a balance does, because its balance can be asked for afterwards.
 _LOAD = f"""
-    WITH page AS (SELECT * FROM {UNDECIDED} AND payment_id > $1 ORDER BY payment_id LIMIT {PAGE})
-    SELECT page.*, skew, skew_time,
+    WITH page AS (
+        SELECT {_DOUBT_COLUMNS} FROM {UNDECIDED} AND payment_id > $1
+        ORDER BY payment_id LIMIT {PAGE})
+    SELECT {_DOUBT_COLUMNS}, skew, skew_time,
            greatest((SELECT max(balance_time) FROM balances WHERE balance_time <= earliest),
                     date_trunc('day', earliest, '{BRASILIA.key}')) AS start_time,
            least((SELECT min(balance_time) FROM balances WHERE balance_time >= latest),
@@ -48,7 +53,9 @@ async def load(database: Database, after: str, margin: timedelta, now: datetime)
             copy_count=row["copy_count"],
             doubt_time=row["doubt_time"],
             window=Period(row["window_open_time"], row["window_close_time"]),
-            bracket=Period(row["start_time"], row["end_time"]) if row["skew"] < MAX_SKEW else None,
+            list_period=(
+                Period(row["start_time"], row["end_time"]) if row["skew"] < MAX_SKEW else None
+            ),
             skew=row["skew"],
             skew_time=row["skew_time"],
             escalated=bool(row["escalated"]),
@@ -58,7 +65,7 @@ async def load(database: Database, after: str, margin: timedelta, now: datetime)
     }
     if doubts:
         await _add_answers(database, doubts)
-        await _add_sightings(database, doubts)
+        await _add_lists(database, doubts)
     return list(doubts.values())
 
 
@@ -69,61 +76,87 @@ async def account_of(database: Database, payment_id: str) -> str | None:
 
 
 async def count(database: Database) -> int:
-    [(total,)] = await database.fetch("SELECT count(*) FROM doubts")
-    return int(total)
+    [row] = await database.fetch("SELECT count(*) AS count FROM doubts")
+    return int(row["count"])
 
 
 async def page(database: Database, after: str, size: int) -> list[pb.Doubt]:
     rows = await database.fetch(
-        f"SELECT * FROM {UNDECIDED} AND payment_id > $1 ORDER BY payment_id LIMIT $2", after, size
+        f"""SELECT payment_id, counterparty, reference, account_id, amount_cents, doubt_time,
+                   window_close_time, escalated, proposal
+            FROM {UNDECIDED} AND payment_id > $1 ORDER BY payment_id LIMIT $2""",
+        after,
+        size,
     )
     asked = await database.fetch(
-        "SELECT question, count(*) FROM questions WHERE question = any($1) GROUP BY 1",
+        """SELECT question, count(*) AS count FROM questions WHERE question = any($1)
+           GROUP BY question""",
         [_question(row["reference"]) for row in rows],
     )
-    counts = {question: total for question, total in asked}
+    query_counts = {row["question"]: row["count"] for row in asked}
     return [
         pb.Doubt(
-            **{name: row[name] for name in _SHOWN.split()},
-            query_count=counts.get(_question(row["reference"]), 0),
+            payment_id=row["payment_id"],
+            counterparty=row["counterparty"],
+            reference=row["reference"],
+            account_id=row["account_id"],
+            amount_cents=row["amount_cents"],
+            doubt_time=row["doubt_time"],
+            window_close_time=row["window_close_time"],
+            query_count=query_counts.get(_question(row["reference"]), 0),
             escalated=bool(row["escalated"]),
-            proposal=row["proposal"] and pb.Proposal.FromString(row["proposal"]),
+            proposal=pb.Proposal.FromString(row["proposal"]) if row["proposal"] else None,
         )
         for row in rows
     ]
 
 
 async def _add_answers(database: Database, doubts: dict[str, Doubt]) -> None:
-    for payment_id, total, last_time, answers in await database.fetch(
-        """SELECT payment_id, count(*), max(ask_time), array_remove(array_agg(answer), NULL)
+    rows = await database.fetch(
+        """SELECT payment_id, count(*) AS count, max(ask_time) AS last_time,
+                  array_remove(array_agg(answer), NULL) AS answers
            FROM unnest($1::text[], $2::bytea[]) asked(payment_id, question)
            JOIN questions USING (question) GROUP BY payment_id""",
         list(doubts),
         [_question(doubt.reference) for doubt in doubts.values()],
-    ):
-        doubts[payment_id].attempts = Attempts(total, last_time)
-        doubts[payment_id].answers = [QueryAnswered.FromString(answer) for answer in answers]
+    )
+    for row in rows:
+        doubt = doubts[row["payment_id"]]
+        doubt.attempts = Attempts(row["count"], row["last_time"])
+        doubt.answers = [QueryAnswered.FromString(answer) for answer in row["answers"]]
 
 
-async def _add_sightings(database: Database, doubts: dict[str, Doubt]) -> None:
-    for payment_id, _, *what, start, end, ask_time, complete in await database.fetch(
-        "SELECT * FROM sightings WHERE payment_id = any($1) ORDER BY ask_time", list(doubts)
-    ):
-        listed, file_hash, message_hash = what
-        sighting = ListEvidence(
-            listed, file_hash, message_hash, Period(start, end), ask_time, complete
+async def _add_lists(database: Database, doubts: dict[str, Doubt]) -> None:
+    rows = await database.fetch(
+        """SELECT payment_id, listed, file_hash, message_hash, start_time, end_time, ask_time,
+                  complete
+           FROM sightings WHERE payment_id = any($1) ORDER BY ask_time""",
+        list(doubts),
+    )
+    for row in rows:
+        evidence = ListEvidence(
+            listed=row["listed"],
+            file_hash=row["file_hash"],
+            message_hash=row["message_hash"],
+            period=Period(row["start_time"], row["end_time"]),
+            ask_time=row["ask_time"],
+            complete=row["complete"],
         )
-        doubts[payment_id].sightings.append(sighting)
-    # It may have been listed before anyone doubted it. An operator's Pix file proves nothing.
-    for payment_id, file_hash in await database.fetch(
+        doubts[row["payment_id"]].lists.append(evidence)
+
+    # A payment that was listed before it came into doubt is among the unmatched items. A Pix file
+    # that an operator uploaded proves nothing.
+    rows = await database.fetch(
         """SELECT payment_id, file_hash
            FROM doubts JOIN leftovers USING (reference, counterparty)
            JOIN days USING (counterparty, from_file, day)
            WHERE payment_id = any($1) AND surplus_count > 0 AND from_file = (counterparty <> $2)""",
         list(doubts),
         pb.COUNTERPARTY_PIX,
-    ):
-        doubts[payment_id].sightings.append(ListEvidence(True, file_hash))
+    )
+    for row in rows:
+        evidence = ListEvidence(listed=True, file_hash=row["file_hash"])
+        doubts[row["payment_id"]].lists.append(evidence)
 
 
 def _question(reference: str) -> bytes:

@@ -10,7 +10,7 @@ from lastro_reconciler.domain.periods import Period
 from lastro_reconciler.store import matching
 from lastro_runtime.db.pool import Connection, Database
 
-KEPT = timedelta(days=1)
+RETENTION = timedelta(days=1)
 
 
 class Lines(NamedTuple):
@@ -36,30 +36,46 @@ async def save_part(
     now: datetime,
 ) -> None:
     """`days` are those that the lines name."""
-    # As COPY takes it. In printable text, only a backslash means anything else.
+    # Stored in COPY's text format. The lines are printable, so only a backslash needs escaping.
     rows = zip(lines.references, lines.dates, map(repr, lines.amounts_cents), strict=True)
     content = "\n".join([*map("\t".join, rows), ""]).replace("\\", "\\\\").encode()
-    span = min(days, default=None), max(days, default=None)
     async with database.transaction() as db:
         await db.execute(
-            """INSERT INTO uploads VALUES ($1, $2, $3, $4, $5, $6, $7)
+            """INSERT INTO uploads
+                   (upload_id, part, first_day, last_day, line_count, content, upload_time)
+               VALUES ($1, $2, $3, $4, $5, $6, $7)
                ON CONFLICT (upload_id, part) DO UPDATE SET first_day = $3, last_day = $4,
                    line_count = $5, content = $6, upload_time = $7""",
-            *(upload_id, part, *span, len(lines.dates), content, now),
+            upload_id,
+            part,
+            min(days, default=None),
+            max(days, default=None),
+            len(lines.dates),
+            content,
+            now,
         )
 
 
-async def find(database: Database, upload_id: str, part_count: int, empty_day: date) -> Upload:
-    """A file without lines speaks of `empty_day`."""
-    [(found_count, line_count, first_day, last_day, highest)] = await database.fetch(
-        """SELECT count(*), coalesce(sum(line_count), 0), min(first_day), max(last_day),
-                  coalesce(max(part), -1)
+async def find(database: Database, upload_id: str, part_count: int, day_if_empty: date) -> Upload:
+    """A file without lines says that nothing moved on `day_if_empty`."""
+    [row] = await database.fetch(
+        """SELECT count(*) AS part_count, coalesce(max(part), -1) AS last_part,
+                  coalesce(sum(line_count), 0) AS line_count,
+                  min(first_day) AS first_day, max(last_day) AS last_day
            FROM uploads WHERE upload_id = $1""",
         upload_id,
     )
-    if not found_count == highest + 1 == part_count:
-        raise UploadIncomplete(upload_id=upload_id, found_count=found_count, part_count=part_count)
-    return Upload(upload_id, part_count, line_count, first_day or empty_day, last_day or empty_day)
+    if row["part_count"] != part_count or row["last_part"] != part_count - 1:
+        raise UploadIncomplete(
+            upload_id=upload_id, found_count=row["part_count"], part_count=part_count
+        )
+    return Upload(
+        upload_id=upload_id,
+        part_count=part_count,
+        line_count=row["line_count"],
+        first_day=row["first_day"] or day_if_empty,
+        last_day=row["last_day"] or day_if_empty,
+    )
 
 
 async def compare(
@@ -71,18 +87,27 @@ async def compare(
     *,
     again: bool,
 ) -> tuple[str, bool]:
-    """The file's hash, and False, with nothing changed, if it has been compared before."""
+    """Returns the file's hash, and whether it was compared: a repeat is not, unless `again`."""
     async with database.transaction(matching.LONG_SECONDS) as db:
         file_hash = await _load(database, upload, db)
         await matching.lock(db, counterparty)
         new = await db.fetch(
-            "INSERT INTO files VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING true",
-            *(counterparty, file_hash, now),
+            """INSERT INTO files (counterparty, file_hash, compare_time) VALUES ($1, $2, $3)
+               ON CONFLICT DO NOTHING RETURNING true""",
+            counterparty,
+            file_hash,
+            now,
         )
         if not (new or again):
             return file_hash, False
-        days = upload.first_day, upload.last_day
-        statement = matching.Statement(counterparty, True, *days, period, file_hash)
+        statement = matching.Statement(
+            counterparty=counterparty,
+            from_file=True,
+            first_day=upload.first_day,
+            last_day=upload.last_day,
+            period=period,
+            file_hash=file_hash,
+        )
         await db.execute("ANALYZE lines (day)")
         await matching.forget_days(db, statement)
         await matching.compare(db, statement)
@@ -91,18 +116,19 @@ async def compare(
 
 async def _load(database: Database, upload: Upload, db: Connection) -> str:
     """Into the temporary table `lines`. Returns the hash of just what was loaded."""
+    # Empty files of different days must not pass for repeats of each other.
     digest = sha256(b"" if upload.line_count else upload.first_day.isoformat().encode())
 
     async def parts() -> AsyncIterator[bytes]:
         query = "SELECT content FROM uploads WHERE (upload_id, part) = ($1, $2)"
         for part in range(upload.part_count):
-            [(content,)] = await database.fetch(query, upload.upload_id, part)
-            digest.update(content)
-            yield content
+            [row] = await database.fetch(query, upload.upload_id, part)
+            digest.update(row["content"])
+            yield row["content"]
 
     await db.execute(
         """CREATE TEMPORARY TABLE lines (reference text COLLATE "C", day date, amount_cents bigint)
            ON COMMIT DROP"""
     )
-    await db.copy_to_table("lines", source=parts())
+    await db.copy_to_table("lines", source=parts(), columns=["reference", "day", "amount_cents"])
     return digest.hexdigest()

@@ -1,4 +1,7 @@
-"""Items that match, but on another day. They leave `leftovers`, which every review reads."""
+"""Items that the two sides put on different days, and that match over all days.
+
+They are moved out of `leftovers`, the table of unmatched items, because every review scans that.
+"""
 
 from datetime import date
 
@@ -9,7 +12,7 @@ BATCH_REFERENCES = 50_000
 _COLUMNS = "reference, counterparty, from_file, day, surplus_count, surplus_cents"
 
 
-async def put_away(db: Connection, counterparty: int) -> bool:
+async def archive(db: Connection, counterparty: int) -> bool:
     """One batch, under the counterparty's lock. Returns whether there may be more."""
     matched = f"""SELECT reference, from_file FROM leftovers WHERE counterparty = $1
                   GROUP BY reference, from_file
@@ -19,10 +22,10 @@ async def put_away(db: Connection, counterparty: int) -> bool:
     return row_count >= BATCH_REFERENCES
 
 
-async def bring_back(
+async def restore(
     db: Connection, counterparty: int, from_file: bool, first_day: date, last_day: date
 ) -> None:
-    """Every row of each reference that has one in these days."""
+    """Move back every row of each reference that has one in these days."""
     touched = """SELECT reference, from_file FROM late_matches
                  WHERE (counterparty, from_file) = ($1, $2) AND day BETWEEN $3 AND $4"""
     await _move(

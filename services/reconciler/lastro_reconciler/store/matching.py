@@ -1,4 +1,7 @@
-"""A statement against the ledger, in sets. Only what does not match is written down."""
+"""Comparing a counterparty's statement with the ledger's postings, in SQL.
+
+Only what does not match is written down, in `leftovers`. Its references join the review queue.
+"""
 
 from datetime import date
 from secrets import randbits
@@ -22,11 +25,12 @@ class Statement(NamedTuple):
     first_day: date
     last_day: date
     period: Period
-    """Whose postings it must have."""
+    """It must list every posting of this period."""
     file_hash: str
 
 
 async def lock(db: Connection, counterparty: int) -> None:
+    """One comparison at a time for each counterparty, among all replicas."""
     await db.execute("SELECT pg_advisory_xact_lock(hashtext('statements'), $1)", counterparty)
 
 
@@ -36,39 +40,44 @@ async def try_lock(db: Connection, counterparty: int) -> bool:
 
 
 async def forget_days(db: Connection, statement: Statement) -> None:
-    """What earlier statements said of these days is to be judged again, without them."""
-    await late_matches.bring_back(db, *statement[:4])
+    """Drop what earlier statements said of these days, and have their items judged again."""
+    days = statement.counterparty, statement.from_file, statement.first_day, statement.last_day
+    await late_matches.restore(db, *days)
     these_days = "(counterparty, from_file) = ($1, $2) AND day BETWEEN $3 AND $4"
     await db.execute(
         f"""WITH emptied AS (DELETE FROM days WHERE {these_days}),
                  changed AS (DELETE FROM leftovers WHERE {these_days} RETURNING reference)
-            {_SUSPECT_CHANGED}""",
-        *statement[:4],
+            {_QUEUE_CHANGED_FOR_REVIEW}""",
+        *days,
     )
 
 
 async def compare(db: Connection, statement: Statement) -> None:
     """Adds to what is known of its days. Memory is bounded by `work_mem`, whatever the size."""
+    counterparty, from_file, first_day, last_day, (start, end), file_hash = statement
     # The planner cannot know that buckets are few, and would sort every item to find them.
     await db.execute("SET LOCAL enable_sort = off; SET LOCAL enable_nestloop = off")
-    whose = statement.counterparty, statement.from_file
-    days = statement.first_day, statement.last_day
-    await db.execute(_SUM, statement.counterparty, randbits(62), *statement.period)
-    await db.execute(_COMPARE, *whose, *statement.period, *days, statement.file_hash)
+    salt = randbits(62)
+    await db.execute(_SUM_BUCKETS, counterparty, salt, start, end)
+    await db.execute(_COMPARE, counterparty, from_file, start, end, first_day, last_day, file_hash)
     await db.execute("SET LOCAL enable_sort = on; SET LOCAL enable_nestloop = on")
     await db.execute(
         """DELETE FROM leftovers
            WHERE (counterparty, from_file, surplus_count, surplus_cents) = ($1, $2, 0, 0)""",
-        *whose,
+        counterparty,
+        from_file,
     )
 
 
 def _adding(names: str) -> str:
+    """The SET clause that adds a new row's columns to those of the row that it conflicts with."""
     return ", ".join(f"{name} = old.{name} + excluded.{name}" for name in names.split())
 
 
-_SUSPECT_CHANGED = """INSERT INTO suspects SELECT DISTINCT $1::smallint, reference FROM changed
-                      ON CONFLICT (counterparty, reference) DO UPDATE SET mark_time = DEFAULT"""
+_QUEUE_CHANGED_FOR_REVIEW = """
+    INSERT INTO suspects (counterparty, reference)
+    SELECT DISTINCT $1::smallint, reference FROM changed
+    ON CONFLICT (counterparty, reference) DO UPDATE SET mark_time = DEFAULT"""
 
 _POSTINGS = "postings WHERE counterparty = $1::smallint AND post_time >= $3 AND post_time < $4"
 _BUCKET = f"hashtext(reference) & {BUCKETS - 1} AS bucket"
@@ -78,9 +87,11 @@ _SUMS = f"""day, {_BUCKET}, count(*), sum(greatest(amount_cents, 0)) AS credit,
 
 # Items are first summed in buckets, and only a bucket whose sides differ is matched item by item.
 # Errors that cancel still change its sum of 64-bit hashes, which are salted anew each time.
-# A statement of its own, since a query that inserts gets no parallel workers. The next one sees the
-# same postings: a period is compared only once it is complete.
-_SUM = f"""
+# `side` is 1 for the counterparty's items and -1 for the ledger's.
+#
+# This is a query of its own because one that inserts gets no parallel workers. `_COMPARE` sees the
+# same postings, since a period is compared only once every partition has been copied past it.
+_SUM_BUCKETS = f"""
     CREATE TEMPORARY TABLE sums ON COMMIT DROP AS
     SELECT 1 AS side, {_SUMS} FROM lines GROUP BY day, bucket
     UNION ALL
@@ -96,17 +107,20 @@ _COMPARE = f"""
         HAVING (sum(side * count), sum(side * (credit - debit)), sum(side * digest)) <> (0, 0, 0)),
     changed AS (
         INSERT INTO leftovers AS old
+            (reference, counterparty, from_file, day, surplus_count, surplus_cents)
         SELECT reference, $1, $2, day, sum(side), sum(side * amount_cents)
         FROM items JOIN differing USING (day, bucket) GROUP BY reference, day
         HAVING sum(side) <> 0 OR sum(side * amount_cents) <> 0
         ON CONFLICT (reference, counterparty, from_file, day) DO UPDATE SET
             {_adding("surplus_count surplus_cents")}
         RETURNING reference),
-    suspected AS ({_SUSPECT_CHANGED}),
+    queued AS ({_QUEUE_CHANGED_FOR_REVIEW}),
     totals AS (
         SELECT day, side, sum(count) AS items, sum(credit) AS credit, sum(debit) AS debit
         FROM sums GROUP BY day, side)
-    INSERT INTO days AS old
+    INSERT INTO days AS old (counterparty, from_file, day, until_time, file_hash,
+        their_count, their_credit_cents, their_debit_cents,
+        our_count, our_credit_cents, our_debit_cents)
     SELECT $1, $2, covered.day,
            least($4, (covered.day + 1)::timestamp AT TIME ZONE '{BRASILIA.key}'), $7,
            coalesce(theirs.items, 0), coalesce(theirs.credit, 0), coalesce(theirs.debit, 0),

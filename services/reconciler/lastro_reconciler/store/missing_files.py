@@ -42,7 +42,8 @@ async def gaps(database: Database, counterparty: int) -> list[Gap]:
             WHERE (SELECT min(post_time) FROM postings WHERE counterparty = $1
                    AND post_time >= greatest(start_time, until_time)) < end_time
             ORDER BY day""",
-        *(counterparty, BRASILIA.key),
+        counterparty,
+        BRASILIA.key,
     )
     return [Gap(**row) for row in rows]
 
@@ -52,7 +53,9 @@ async def reported_cents(database: Database, counterparty: int) -> dict[date, in
     rows = await database.fetch(
         """SELECT reference, our_cents FROM breaks
            WHERE (counterparty, kind) = ($1, $2) AND state <> $3""",
-        *(counterparty, pb.BREAK_KIND_MISSING_FILE, pb.BREAK_STATE_EXPLAINED),
+        counterparty,
+        pb.BREAK_KIND_MISSING_FILE,
+        pb.BREAK_STATE_EXPLAINED,
     )
     return {date.fromisoformat(row["reference"]): row["our_cents"] for row in rows}
 
@@ -61,6 +64,8 @@ async def posted_cents(database: Database, counterparty: int, day: date) -> int:
     [row] = await database.fetch(
         """SELECT coalesce(sum(amount_cents), 0) AS cents FROM postings
            WHERE counterparty = $1 AND post_time >= $2 AND post_time < $3""",
-        *(counterparty, start_of(day), end_of(day)),
+        counterparty,
+        start_of(day),
+        end_of(day),
     )
     return int(row["cents"])

@@ -9,23 +9,26 @@ from lastro.brasilia import end_of
 from lastro.ids import derive_id
 from lastro.payments.v1.facts_pb2 import QueryAnswered
 from lastro.reconciler.v1.facts_pb2 import QueryRequested
-from lastro_reconciler.domain.case import Case, CaseCommand, in_trace, own
+from lastro_reconciler.domain.case import Case, CaseCommand, internal_command
 from lastro_reconciler.domain.thresholds import Attempts, Thresholds
 from lastro_reconciler.store.log import submit
+from lastro_reconciler.store.shared_rows import lock_shared_rows
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Connection
 from lastro_runtime.eventstore.store import EventStore
 
-KEPT = timedelta(days=7)
+RETENTION = timedelta(days=7)
 
 
-class Asked(NamedTuple):
+class AskedQuestion(NamedTuple):
     query_id: str
     question: QueryRequested
     ask_time: datetime
     answer: QueryAnswered | None
     unread: bool
+    """Whether the answer announces an entry list that has yet to be downloaded."""
     problem: str
+    """Why the answer was of no use, if it was not."""
 
 
 class Questions:
@@ -41,39 +44,51 @@ class Questions:
         share: float = 1,
         traces: Mapping[str, bytes] = {},
     ) -> list[str]:
-        """The first of them that fit in this share of the budget. Returns their ids."""
+        """Ask as many as fit in this share of the query budget, in order. Returns their ids.
+
+        `traces` has, by rail reference, the trace of the payment that a question is about.
+        """
         if not questions:
             return []
-        [(spent,)] = await self._database.fetch(
-            "SELECT count(*) FROM questions WHERE ask_time > $1",
+        [last_minute] = await self._database.fetch(
+            "SELECT count(*) AS count FROM questions WHERE ask_time > $1",
             self._clock.now() - 60 * self._thresholds.second,
         )
-        room = max(int(self._thresholds.queries_per_minute * share) - spent, 0)
-        orders = [
-            in_trace(_request(q), traces.get(q.rail_reference, b"")) for q in questions[:room]
+        budget = int(self._thresholds.queries_per_minute * share)
+        room = max(budget - last_minute["count"], 0)
+        commands = [
+            _request(question, traces.get(question.rail_reference, b""))
+            for question in questions[:room]
         ]
-        await submit(self._store, orders)
-        return [order.keys[0] for order in orders]
+        await submit(self._store, commands)
+        return [command.keys[0] for command in commands]
 
-    async def ask_patiently(self, question: QueryRequested, excused: str | None = None) -> None:
+    async def ask_with_backoff(
+        self, question: QueryRequested, ignored_problem: str | None = None
+    ) -> None:
         """Unless it was asked too recently."""
-        if self._thresholds.may_ask(await self.attempts(question, excused), self._clock.now()):
+        if self._thresholds.may_ask(
+            await self.attempts(question, ignored_problem), self._clock.now()
+        ):
             await self.ask([question])
 
-    async def attempts(self, question: QueryRequested, excused: str | None = None) -> Attempts:
-        """Those that ended in the problem `excused` do not count."""
+    async def attempts(
+        self, question: QueryRequested, ignored_problem: str | None = None
+    ) -> Attempts:
+        """Those that ended in `ignored_problem` do not count."""
         [row] = await self._database.fetch(
-            """SELECT count(*), max(ask_time) FROM questions
+            """SELECT count(*) AS total, max(ask_time) AS last_time FROM questions
                WHERE question = $1 AND problem IS DISTINCT FROM $2""",
-            *(question.SerializeToString(), excused),
+            question.SerializeToString(),
+            ignored_problem,
         )
-        return Attempts(*row)
+        return Attempts(**row)
 
-    async def get(self, query_id: str) -> Asked:
+    async def get(self, query_id: str) -> AskedQuestion:
         [asked] = await self._select("query_id = $1", query_id)
         return asked
 
-    async def unread_lists(self) -> list[Asked]:
+    async def unread_lists(self) -> list[AskedQuestion]:
         return await self._select("unread ORDER BY ask_time LIMIT 100")
 
     async def mark_read(self, query_id: str, problem: str) -> None:
@@ -84,17 +99,28 @@ class Questions:
                 problem,
             )
 
-    async def _select(self, condition: str, *arguments: object) -> list[Asked]:
-        rows = await self._database.fetch(f"SELECT * FROM questions WHERE {condition}", *arguments)
+    async def _select(self, condition: str, *arguments: object) -> list[AskedQuestion]:
+        rows = await self._database.fetch(
+            f"""SELECT query_id, question, ask_time, answer, unread, problem FROM questions
+                WHERE {condition}""",
+            *arguments,
+        )
         return [
-            Asked(key, QueryRequested.FromString(question), time, _parse(answer), *rest)
-            for key, question, time, answer, *rest in rows
+            AskedQuestion(
+                query_id=row["query_id"],
+                question=QueryRequested.FromString(row["question"]),
+                ask_time=row["ask_time"],
+                answer=QueryAnswered.FromString(row["answer"]) if row["answer"] else None,
+                unread=row["unread"],
+                problem=row["problem"],
+            )
+            for row in rows
         ]
 
 
 async def save_answer(db: Connection, answer: QueryAnswered) -> None:
-    """A repeat changes nothing, unless all that came before it was a refusal."""
-    asked = await db.fetchval(
+    """A second answer to a question is kept only if the first was of no use."""
+    question = await db.fetchval(
         """UPDATE questions SET answer = $2, unread = $3, problem = $4
            WHERE query_id = $1 AND (answer IS NULL OR problem <> '') RETURNING question""",
         answer.query_id,
@@ -102,26 +128,28 @@ async def save_answer(db: Connection, answer: QueryAnswered) -> None:
         answer.HasField("entry_list"),
         f"the SPI refused the query: {answer.refusal}" if answer.HasField("refusal") else "",
     )
-    if asked is not None and answer.HasField("balance"):
-        day, balance = QueryRequested.FromString(asked).balance.date, answer.balance
-        # A day that was closed without the balance at one of its ends is closed again.
-        await db.execute(
-            """WITH added AS (
-                   INSERT INTO balances (balance_time, total_cents, available_cents)
-                   VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING balance_time)
-               UPDATE days SET closed = false FROM added
-               WHERE closed AND NOT from_file AND day BETWEEN $4 AND $4::date + 1""",
-            end_of(date.fromisoformat(day)) if day else balance.balance_time.ToDatetime(UTC),
-            balance.available_cents + balance.blocked_cents,
-            balance.available_cents,
-            date.fromisoformat(day) if day else None,
-        )
+    if question is not None and answer.HasField("balance"):
+        await _save_balance(db, QueryRequested.FromString(question), answer)
 
 
-def _request(question: QueryRequested) -> CaseCommand:
+async def _save_balance(db: Connection, question: QueryRequested, answer: QueryAnswered) -> None:
+    balance = answer.balance
+    day = date.fromisoformat(question.balance.date) if question.balance.date else None
+    await lock_shared_rows(db)
+    # A day that was closed without the balance at one of its ends is closed again.
+    await db.execute(
+        """WITH added AS (
+               INSERT INTO balances (balance_time, total_cents, available_cents)
+               VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING balance_time)
+           UPDATE days SET closed = false FROM added
+           WHERE closed AND NOT from_file AND day BETWEEN $4 AND $4::date + 1""",
+        end_of(day) if day else balance.balance_time.ToDatetime(UTC),
+        balance.available_cents + balance.blocked_cents,
+        balance.available_cents,
+        day,
+    )
+
+
+def _request(question: QueryRequested, trace: bytes) -> CaseCommand:
     key = derive_id("query", uuid4().hex)
-    return own(key, "question", lambda cases: cases.record(key, question))
-
-
-def _parse(answer: bytes | None) -> QueryAnswered | None:
-    return QueryAnswered.FromString(answer) if answer else None
+    return internal_command(key, "question", lambda unit: unit.record(key, question), trace)

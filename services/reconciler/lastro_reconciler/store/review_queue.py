@@ -1,4 +1,7 @@
-"""References that did not match within one statement, each seen over all time."""
+"""The review queue: references that did not match within one statement. Its table is `suspects`.
+
+The two sides may have put an item on different days, so each is judged on its totals over all days.
+"""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -6,6 +9,7 @@ from typing import NamedTuple
 
 from lastro_reconciler.domain.matching import ITEM_KINDS, ItemTotals
 from lastro_reconciler.store.movements import IS_POSTED
+from lastro_reconciler.store.shared_rows import lock_shared_rows
 from lastro_runtime.db.pool import Connection, Database, columns
 
 PAGE = 1000
@@ -14,16 +18,19 @@ PAGE = 1000
 class QueuedItem(NamedTuple):
     reference: str
     mark_time: datetime | None
+    """When it was last queued. None if it is here only because its break is open."""
     payment_id: str
     account_id: str
-    tallies: list[ItemTotals]
-    """By the entry lists and by files."""
+    totals: list[ItemTotals]
+    """One for each source that has been compared: the entry lists, and files."""
 
 
 async def add(db: Connection, references: Collection[tuple[int, str]]) -> None:
+    """For a projection. Each is a counterparty and a reference."""
     if references:
+        await lock_shared_rows(db)
         await db.executemany(
-            """INSERT INTO suspects VALUES ($1, $2)
+            """INSERT INTO suspects (counterparty, reference) VALUES ($1, $2)
                ON CONFLICT (counterparty, reference) DO UPDATE SET mark_time = DEFAULT""",
             references,
         )
@@ -32,16 +39,21 @@ async def add(db: Connection, references: Collection[tuple[int, str]]) -> None:
 async def page(
     database: Database, counterparty: int, after: str, skew: timedelta
 ) -> list[QueuedItem]:
-    """With them come the open breaks, which a later fact may have explained."""
-    suspects: dict[str, QueuedItem] = {}
-    for row in await database.fetch(_TALLIES, counterparty, after, skew, ITEM_KINDS):
-        reference, mark_time, payment_id, account_id, *tally = row
-        suspect = QueuedItem(reference, mark_time, payment_id, account_id, [])
-        suspects.setdefault(reference, suspect).tallies.append(ItemTotals(*tally))
-    return list(suspects.values())
+    """It includes the items of open breaks, which a later fact may have explained."""
+    items: dict[str, QueuedItem] = {}
+    for row in await database.fetch(_PAGE_WITH_TOTALS, counterparty, after, skew, ITEM_KINDS):
+        reference = row["reference"]
+        if reference not in items:
+            items[reference] = QueuedItem(
+                reference, row["mark_time"], row["payment_id"], row["account_id"], totals=[]
+            )
+        totals = ItemTotals(**{name: row[name] for name in ItemTotals._fields})
+        items[reference].totals.append(totals)
+    return list(items.values())
 
 
-async def clear(database: Database, counterparty: int, judged: Sequence[QueuedItem]) -> None:
+async def remove(database: Database, counterparty: int, judged: Sequence[QueuedItem]) -> None:
+    """An item that was queued again while it was being judged stays."""
     if marked := [(each.reference, each.mark_time) for each in judged if each.mark_time]:
         async with database.transaction() as db:
             await db.execute(
@@ -55,8 +67,9 @@ async def clear(database: Database, counterparty: int, judged: Sequence[QueuedIt
             )
 
 
-# Their lines are not kept. What they have is our postings of the periods compared, plus leftovers.
-_TALLIES = f"""
+# A counterparty's lines are not kept. Its totals are worked out from ours: the postings of the
+# periods compared, plus the surplus that did not match.
+_PAGE_WITH_TOTALS = f"""
     WITH wanted AS (
         SELECT reference, max(mark_time) AS mark_time FROM (
             (SELECT reference, mark_time FROM suspects
@@ -76,19 +89,21 @@ _TALLIES = f"""
         FROM movements movement
         WHERE counterparty = $1 AND reference IN (SELECT reference FROM wanted) GROUP BY reference)
     SELECT reference, mark_time,
-           coalesce(ending.payment_id, moving.payment_id, ''),
-           coalesce(ending.account_id, moving.account_id, ''),
-           (ours.compared_count + theirs.surplus_count)::bigint,
-           (ours.compared_cents + theirs.surplus_cents)::bigint,
-           ours.count, ours.cents::bigint, ours.due_count, coalesce(under_way, false),
-           coalesce(ending.failed, false), coalesce(ending.contradicted, false)
+           coalesce(ending.payment_id, moving.payment_id, '') AS payment_id,
+           coalesce(ending.account_id, moving.account_id, '') AS account_id,
+           (ours.compared_count + theirs.surplus_count)::bigint AS their_count,
+           (ours.compared_cents + theirs.surplus_cents)::bigint AS their_cents,
+           ours.count AS our_count, ours.cents::bigint AS our_cents, ours.due_count,
+           coalesce(under_way, false) AS under_way, coalesce(ending.failed, false) AS failed,
+           coalesce(ending.contradicted, false) AS contradicted
     FROM wanted CROSS JOIN sources LEFT JOIN moving USING (reference),
     LATERAL (
         SELECT count(*), coalesce(sum(amount_cents), 0) AS cents,
                count(*) FILTER (WHERE post_time < until_time) AS compared_count,
                coalesce(sum(amount_cents) FILTER (WHERE post_time < until_time), 0) compared_cents,
                count(*) FILTER (WHERE post_time < until_time AND post_time < due_time) AS due_count
-        FROM (SELECT * FROM postings WHERE reference = wanted.reference OFFSET 0) posting
+        FROM (SELECT counterparty, day, post_time, amount_cents FROM postings
+              WHERE reference = wanted.reference OFFSET 0) posting
         LEFT JOIN days ON (days.counterparty, days.from_file, days.day)
                         = ($1, sources.from_file, posting.day)
         WHERE posting.counterparty = $1) ours,
@@ -101,5 +116,5 @@ _TALLIES = f"""
         SELECT max(payment_id) AS payment_id, max(account_id) AS account_id,
                bool_or(NOT contradicted) AS failed, bool_or(contradicted) AS contradicted
         FROM endings WHERE (reference, counterparty) = (wanted.reference, $1)) ending
-    WHERE due_time IS NOT NULL OR contradicted
+    WHERE due_time IS NOT NULL OR ending.contradicted
     ORDER BY reference, from_file"""

@@ -10,12 +10,13 @@ from lastro_runtime.db.pool import Connection
 async def note_sent(db: Connection, query_id: str, send_time: datetime) -> None:
     await db.execute(
         "INSERT INTO sent_queries (query_id, send_time) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-        *(query_id, send_time),
+        query_id,
+        send_time,
     )
 
 
 async def measure(db: Connection, answer: QueryAnswered, answer_time: datetime) -> None:
-    """The SPI wrote it after the reconciler asked and payments sent, and before payments read."""
+    """The SPI's time must lie between the question's leaving and the answer's arrival."""
     start = await db.fetchval(
         """WITH sent AS (DELETE FROM sent_queries WHERE query_id = $1 RETURNING send_time)
            SELECT greatest((SELECT send_time FROM sent),
@@ -28,12 +29,14 @@ async def measure(db: Connection, answer: QueryAnswered, answer_time: datetime) 
         await db.execute(
             """INSERT INTO clock_skews (query_id, answer_time, skew) VALUES ($1, $2, $3)
                ON CONFLICT DO NOTHING""",
-            *(answer.query_id, answer_time, skew),
+            answer.query_id,
+            answer_time,
+            skew,
         )
 
 
 async def forget_before(db: Connection, time: datetime) -> None:
-    """A payment in doubt keeps what was measured since the day before it."""
+    """Measurements since a day before the oldest payment in doubt are kept, however old."""
     await db.execute("DELETE FROM sent_queries WHERE send_time < $1", time)
     await db.execute(
         """DELETE FROM clock_skews WHERE answer_time

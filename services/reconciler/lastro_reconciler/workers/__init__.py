@@ -1,1 +1,1 @@
-"""The work that nobody asks for: inquiring, reading the Conta PI, and reviewing."""
+"""The periodic jobs, which run on the leader."""

@@ -1,6 +1,8 @@
-"""Following the Conta PI: a balance, then the entries since the last one, and so on for ever.
+"""Following the Conta PI, the bank's account at the central bank.
 
-Every list runs from one balance to another, so its entries must add up to their difference.
+The job asks for the balance, then for the entries since the previous balance, and starts over. Each
+list runs from one balance to another, so its entries must add up to their difference. How far it
+has got is all in the database, so a new leader goes on from there.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -17,17 +19,18 @@ from lastro_reconciler.domain.periods import Period, day_around
 from lastro_reconciler.domain.questions import for_balance, for_balance_at, for_list
 from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import balances, entry_lists, freshness
-from lastro_reconciler.store.questions import KEPT, Asked, Questions
+from lastro_reconciler.store.entry_lists import OVERTAKEN
+from lastro_reconciler.store.questions import RETENTION, AskedQuestion, Questions
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import EPOCH
 
-OVERTAKEN = "a later list had been compared first"
+_COPY_WAIT_SECONDS = 3
 
 logger = structlog.get_logger()
 
 
-class ContaPi:
+class ContaPiFollower:
     def __init__(
         self,
         database: Database,
@@ -41,7 +44,7 @@ class ContaPi:
         self._downloads = downloads
         self._thresholds = thresholds
         self._clock = clock
-        self._reread_time = clock.now()
+        self._next_reread_time = clock.now()
 
     async def step(self) -> None:
         for asked in await self._questions.unread_lists():
@@ -50,63 +53,76 @@ class ContaPi:
         complete_time = await freshness.complete_time(self._database, COUNTERPARTY_PIX)
         if complete_time > EPOCH:
             if question := await self._next_question(complete_time):
-                # A doubt may have had this list before its turn. That is no reason to back off.
-                await self._questions.ask_patiently(question, excused=OVERTAKEN)
+                # The inquiry may have fetched this list too early, which is no reason to back off.
+                await self._questions.ask_with_backoff(question, ignored_problem=OVERTAKEN)
             await self._keep_the_balance_fresh()
 
     async def ask_for_closings(self) -> None:
-        """The tables can hold days that were compared before their closing balance was known."""
+        """An earlier release could compare a day before its closing balance was known."""
         for midnight in await balances.unknown_closings(self._database):
-            await self._questions.ask_patiently(for_balance_at(midnight))
+            await self._questions.ask_with_backoff(for_balance_at(midnight))
 
-    async def reread_short_days(self) -> None:
+    async def reread_incomplete_days(self) -> None:
         """Ever less often, and not for ever: a list is large, and its difference may be real."""
         now = self._clock.now()
-        first_day = accounting_date(now - KEPT) + timedelta(days=1)
-        for day in await entry_lists.short_days(self._database, first_day):
+        first_day = accounting_date(now - RETENTION) + timedelta(days=1)
+        for day in await entry_lists.find_incomplete_days(self._database, first_day):
             question = for_list(day_around(start_of(day)))
             attempts = await self._questions.attempts(question)
-            if attempts.have_rested(now, self._thresholds.interval, most=KEPT):
+            if attempts.backoff_has_passed(now, self._thresholds.interval, longest=RETENTION):
                 await self._questions.ask([question])
 
     async def _next_question(self, complete_time: datetime) -> QueryRequested | None:
         now = self._clock.now()
-        limit = min(self._thresholds.listed_until(now), complete_time)
-        reached, adds_up = await entry_lists.frontier(self._database, now)
-        day = day_around(reached)
-        midnights = day if day.end <= limit else [day.start]
-        if unknown := await balances.unknown(self._database, midnights):
+        comparable_until = min(self._thresholds.listed_until(now), complete_time)
+        progress = await entry_lists.read_progress(self._database, now)
+        day = day_around(progress.compared_until)
+        day_is_over = day.end <= comparable_until
+
+        midnights = [day.start, day.end] if day_is_over else [day.start]
+        if unknown := await balances.unknown_times(self._database, midnights):
             return for_balance_at(unknown[0])
-        if day.end <= limit:
+        if day_is_over:
             return for_list(day)
-        last = await balances.conta_pi(self._database, by=limit)
-        if last is None or last.balance_time <= reached:
+
+        last = await balances.read_conta_pi(self._database, by=comparable_until)
+        if last is None or last.balance_time <= progress.compared_until:
             return None
-        if not adds_up and now >= self._reread_time:  # A list may have lagged more than it should.
-            self._reread_time = now + 10 * self._thresholds.interval
-            reached = day.start
-        return for_list(Period(reached, last.balance_time))
+        if not progress.adds_up and now >= self._next_reread_time:
+            # An earlier list may have lagged more than it should, so today is read from its start.
+            self._next_reread_time = now + 10 * self._thresholds.interval
+            return for_list(Period(day.start, last.balance_time))
+        return for_list(Period(progress.compared_until, last.balance_time))
 
     async def _keep_the_balance_fresh(self) -> None:
         """The longer the SPI has been silent, the less often it is asked."""
-        now, last = self._clock.now(), await balances.conta_pi(self._database)
+        now = self._clock.now()
+        last = await balances.read_conta_pi(self._database)
         silence = now - last.balance_time if last else timedelta()
         pause = max(self._thresholds.interval, min(silence / 4, 4 * self._thresholds.interval))
-        _, ask_time = await self._questions.attempts(for_balance())
+        ask_time = (await self._questions.attempts(for_balance())).last_time
         if ask_time is None or now >= ask_time + pause:
             await self._questions.ask([for_balance()])
 
-    async def _read(self, asked: Asked) -> str:
+    async def _read(self, asked: AskedQuestion) -> str:
         """Returns what kept the list from being compared, if anything did."""
         answer, wanted = asked.answer, asked.question.entry_list
         if answer is None or not asked.question.HasField("entry_list"):
             return "the SPI answered another question"
         period = Period(wanted.start_time.ToDatetime(UTC), wanted.end_time.ToDatetime(UTC))
-        hashes = answer.entry_list.file_hash, answer.message.hash
-        listed = entry_lists.EntryList(asked.query_id, period, asked.ask_time, *hashes)
+        entry_list = entry_lists.EntryList(
+            query_id=asked.query_id,
+            period=period,
+            ask_time=asked.ask_time,
+            file_hash=answer.entry_list.file_hash,
+            message_hash=answer.message.hash,
+        )
+        # Until every partition is copied past the list's end, it can prove nothing absent.
+        await freshness.wait_until(self._database, COUNTERPARTY_PIX, period.end, _COPY_WAIT_SECONDS)
         try:
             async with self._downloads.open(answer.entry_list) as csv:
-                return "" if await entry_lists.read(self._database, listed, csv) else OVERTAKEN
+                was_compared = await entry_lists.read(self._database, entry_list, csv)
         except (Malformed, RequestFailed) as error:
             logger.warning("an entry list was set aside", query_id=asked.query_id, error=str(error))
             return str(error)
+        return "" if was_compared else OVERTAKEN

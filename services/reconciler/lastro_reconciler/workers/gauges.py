@@ -1,6 +1,7 @@
 """What the reconciler exposes to Prometheus, and its warning when the Conta PI runs low."""
 
 from datetime import datetime
+from functools import partial
 from itertools import product
 
 import structlog
@@ -11,21 +12,31 @@ from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import balances, breaks, doubts, missing_files
 from lastro_runtime.db.pool import Database
 
-OPEN_BREAKS = Gauge("lastro_open_breaks", "Breaks that are open.", ["kind", "counterparty"])
-OPEN_BREAKS_CENTS = Gauge(
+_Gauge = partial(Gauge, registry=None)
+
+OPEN_BREAKS = _Gauge("lastro_open_breaks", "Breaks that are open.", ["kind", "counterparty"])
+OPEN_BREAKS_CENTS = _Gauge(
     "lastro_open_breaks_cents",
     "The differences of the open breaks, each taken as positive.",
     ["kind", "counterparty"],
 )
-CONTA_PI_BALANCE_CENTS = Gauge(
+CONTA_PI_BALANCE_CENTS = _Gauge(
     "lastro_conta_pi_balance_cents", "What the Conta PI can spend. NaN before the first camt.053."
 )
-CONTA_PI_LOW = Gauge("lastro_conta_pi_low", "1 while the Conta PI is under its warning level.")
-DOUBTS = Gauge("lastro_doubts", "Payments whose outcome is unknown.")
-COMPARED_TIMESTAMP_SECONDS = Gauge(
+CONTA_PI_LOW = _Gauge("lastro_conta_pi_low", "1 while the Conta PI is under its warning level.")
+DOUBTS = _Gauge("lastro_doubts", "Payments whose outcome is unknown.")
+COMPARED_TIMESTAMP_SECONDS = _Gauge(
     "lastro_compared_timestamp_seconds",
     "The instant up to which a counterparty has been compared with the ledger, with no gap.",
     ["counterparty"],
+)
+LEADER_GAUGES = (
+    OPEN_BREAKS,
+    OPEN_BREAKS_CENTS,
+    CONTA_PI_BALANCE_CENTS,
+    CONTA_PI_LOW,
+    DOUBTS,
+    COMPARED_TIMESTAMP_SECONDS,
 )
 
 logger = structlog.get_logger()
@@ -35,25 +46,26 @@ class Gauges:
     def __init__(self, database: Database, thresholds: Thresholds) -> None:
         self._database = database
         self._thresholds = thresholds
-        self._low = False
+        self._was_low = False
         CONTA_PI_BALANCE_CENTS.set(float("nan"))
 
     async def update(self) -> None:
         totals = await breaks.open_totals(self._database)
-        for kind, whose in product(pb.BreakKind.values()[1:], pb.Counterparty.values()):
-            labels = pb.BreakKind.Name(kind).removeprefix("BREAK_KIND_").lower(), _label(whose)
-            count, cents = totals.get((kind, whose), (0, 0))
-            OPEN_BREAKS.labels(*labels).set(count)
-            OPEN_BREAKS_CENTS.labels(*labels).set(cents)
+        kinds = [kind for kind in pb.BreakKind.values() if kind != pb.BREAK_KIND_UNSPECIFIED]
+        for kind, counterparty in product(kinds, pb.Counterparty.values()):
+            kind_label = pb.BreakKind.Name(kind).removeprefix("BREAK_KIND_").lower()
+            total = totals.get((kind, counterparty), breaks.OpenTotal())
+            OPEN_BREAKS.labels(kind_label, _label(counterparty)).set(total.break_count)
+            OPEN_BREAKS_CENTS.labels(kind_label, _label(counterparty)).set(total.cents)
         DOUBTS.set(await doubts.count(self._database))
-        for counterparty, time in (await self._compared_without_gap()).items():
-            COMPARED_TIMESTAMP_SECONDS.labels(_label(counterparty)).set(time.timestamp())
+        for compared, time in (await self._compared_without_gap()).items():
+            COMPARED_TIMESTAMP_SECONDS.labels(_label(compared)).set(time.timestamp())
 
-        if conta_pi := await balances.conta_pi(self._database):
+        if conta_pi := await balances.read_conta_pi(self._database):
             low = conta_pi.available_cents < self._thresholds.low_cents
-            if low and not self._low:
+            if low and not self._was_low:
                 logger.warning("the Conta PI is low", available_cents=conta_pi.available_cents)
-            self._low = low
+            self._was_low = low
             CONTA_PI_BALANCE_CENTS.set(conta_pi.available_cents)
             CONTA_PI_LOW.set(low)
 
@@ -67,9 +79,7 @@ class Gauges:
 
 
 def _label(counterparty: int) -> str:
-    name = (
-        pb.Counterparty.Name(pb.Counterparty.ValueType(counterparty))
-        .removeprefix("COUNTERPARTY_")
-        .lower()
-    )
-    return name if counterparty else "ledger"
+    if counterparty == pb.COUNTERPARTY_UNSPECIFIED:
+        return "ledger"
+    name = pb.Counterparty.Name(pb.Counterparty.ValueType(counterparty))
+    return name.removeprefix("COUNTERPARTY_").lower()

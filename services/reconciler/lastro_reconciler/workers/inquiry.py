@@ -1,9 +1,9 @@
-"""Learning how INDETERMINATE payments ended."""
+"""Learning how INDETERMINATE payments ended: weighing the evidence, and asking for more."""
 
 from collections.abc import Sequence
 
 from lastro_reconciler.domain import outcomes
-from lastro_reconciler.domain.case import Case, in_trace
+from lastro_reconciler.domain.case import Case
 from lastro_reconciler.domain.evidence import Doubt, conclude
 from lastro_reconciler.domain.questions import (
     for_balance_at,
@@ -40,23 +40,26 @@ class Inquiry:
 
     async def _conclude(self, page: Sequence[Doubt]) -> list[Doubt]:
         """Returns those still in doubt."""
-        orders, remaining, now = [], [], self._clock.now()
+        commands, remaining, now = [], [], self._clock.now()
         for doubt in page:
             if resolved := conclude(doubt, self._thresholds):
-                orders.append(in_trace(outcomes.prove(resolved), doubt.trace))
+                commands.append(outcomes.resolve_by_evidence(resolved, doubt.trace))
                 continue
             remaining.append(doubt)
             if not doubt.escalated and needs_a_person(doubt, self._thresholds, now):
-                orders.append(in_trace(outcomes.escalate(doubt.payment_id), doubt.trace))
-        await submit(self._store, orders)
+                commands.append(outcomes.escalate(doubt.payment_id, doubt.trace))
+        await submit(self._store, commands)
         return remaining
 
     async def _ask_about(self, remaining: Sequence[Doubt]) -> None:
         references, periods = plan(remaining, self._thresholds, self._clock.now())
         for period in periods:
             # A list proves nothing without the balances at its ends, and a midnight may lack one.
-            midnights = await balances.unknown(self._store.database, period)
-            for question in [*map(for_balance_at, midnights)] or [for_list(period)]:
-                await self._questions.ask_patiently(question)
+            midnights = await balances.unknown_times(self._store.database, period)
+            for midnight in midnights:
+                await self._questions.ask_with_backoff(for_balance_at(midnight))
+            if not midnights:
+                await self._questions.ask_with_backoff(for_list(period))
         traces = {doubt.reference: doubt.trace for doubt in remaining}
-        await self._questions.ask([*map(for_entry, references)], _SINGLE_QUERIES_SHARE, traces)
+        single_queries = [for_entry(reference) for reference in references]
+        await self._questions.ask(single_queries, _SINGLE_QUERIES_SHARE, traces)

@@ -1,6 +1,8 @@
-"""From what the comparisons left to breaks: raising the new ones, and closing the explained."""
+"""The review: it turns what the comparisons found into breaks, and closes days.
 
-import asyncio
+The leader runs it at every interval, and any replica runs it when a caller asks for a comparison.
+"""
+
 from collections.abc import Mapping
 from datetime import date, timedelta
 from uuid import uuid4
@@ -9,9 +11,9 @@ from lastro.brasilia import end_of
 from lastro.ids import partition_of
 from lastro.reconciler.v1 import resources_pb2 as pb
 from lastro_reconciler.domain import days
-from lastro_reconciler.domain.breaks import break_id, is_news, report, resolve_by_adjustment
+from lastro_reconciler.domain.breaks import break_id, has_changed, report, resolve_by_adjustment
 from lastro_reconciler.domain.case import Case
-from lastro_reconciler.domain.matching import MatchStatus, judge
+from lastro_reconciler.domain.matching import COUNTERPARTIES, MatchStatus, judge
 from lastro_reconciler.domain.thresholds import Thresholds
 from lastro_reconciler.store import (
     balances,
@@ -23,14 +25,17 @@ from lastro_reconciler.store import (
     review_queue,
 )
 from lastro_reconciler.store.log import submit
+from lastro_reconciler.store.review_queue import QueuedItem
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Database
 from lastro_runtime.eventstore.records import Head
 from lastro_runtime.eventstore.store import EventStore
+from lastro_runtime.scheduling.job_lock import JobLock
 
 Findings = Mapping[str, pb.Difference | None]
+"""By break id, what is different now. None means nothing."""
 Heads = Mapping[int, Head]
-"""The end of the log, read before the evidence: other replicas review at the same time."""
+"""The end of the log, read before the evidence. A break that has changed since is left alone."""
 
 
 class Review:
@@ -41,74 +46,69 @@ class Review:
         self._database = database
         self._thresholds = thresholds
         self._clock = clock
-        self._turn = asyncio.Lock()
+        self._lock = JobLock(database, "review")
 
     async def run(self) -> None:
-        database = self._database
-        async with self._turn:
-            # Listed first, so that a day closes only once its items have been judged.
-            whole_days = await balances.days_to_close(database)
-            for counterparty in pb.COUNTERPARTY_PIX, pb.COUNTERPARTY_CARD, pb.COUNTERPARTY_BOLETO:
-                await self._judge_items(counterparty)
-            await cleanup.tidy(database, self._clock.now())
-            await self._report_strays()
-            for counterparty in missing_files.BY_FILE:
-                await self._report_missing_files(counterparty)
-            for key in await breaks.made_up_by_adjustments(database):
-                posting_ids = await breaks.adjustment_ids(database, key)
-                await submit(self._store, [resolve_by_adjustment(key, posting_ids)])
+        async with self._lock.held():
+            await self.run_unlocked()
 
-            heads = await self._store.read_heads()
-            latest = {each.counterparty: each for each in await balances.latest(database)}
-            await self._report(
-                {break_id("balance", k): days.imbalance(v, "balance") for k, v in latest.items()},
-                heads,
-            )
-            for counterparty, day, file_hash in whole_days:
-                await self._close(latest[counterparty], day, heads)
-                await balances.mark_closed(database, counterparty, day, file_hash)
+    async def run_unlocked(self) -> None:
+        """It is safe beside another review, since a replica that is paused loses the lock."""
+        # Listed first, so that a day closes only once its items have been judged.
+        days_to_close = await balances.days_to_close(self._database)
+        for counterparty in COUNTERPARTIES:
+            await self._judge_items(counterparty)
+        await cleanup.delete_expired(self._database, self._clock.now())
+        await self._run_internal_checks()
+        for counterparty in missing_files.BY_FILE:
+            await self._report_missing_files(counterparty)
+        await self._resolve_adjusted_breaks()
+
+        heads = await self._store.read_heads()
+        latest = {each.counterparty: each for each in await balances.latest(self._database)}
+        imbalances = {
+            break_id("balance", counterparty): days.imbalance(balance, "balance")
+            for counterparty, balance in latest.items()
+        }
+        await self._report(imbalances, heads)
+        for each in days_to_close:
+            await self._close(latest[each.counterparty], each.day, heads)
+            await balances.mark_closed(self._database, each)
 
     async def _judge_items(self, counterparty: pb.Counterparty.ValueType) -> None:
-        after, heads = "", await self._store.read_heads()
-        while page := await review_queue.page(
-            self._database, counterparty, after, self._thresholds.skew
-        ):
-            findings, judged = {}, {}
-            for suspect in page:
-                verdicts = [(judge(tally), tally) for tally in suspect.tallies]
-                differences = (
-                    pb.Difference(
-                        kind=kind,
-                        counterparty=counterparty,
-                        reference=suspect.reference,
-                        our_cents=tally.our_cents,
-                        their_cents=tally.their_cents,
-                        payment_id=suspect.payment_id,
-                        account_id=suspect.account_id,
-                    )
-                    for kind, tally in verdicts
-                    if not isinstance(kind, MatchStatus)
-                )
-                key = break_id(counterparty, suspect.reference)
-                findings[key] = next(differences, None)
-                if all(kind is not MatchStatus.IN_FLIGHT for kind, _ in verdicts):
-                    judged[key] = suspect
-            unchanged = await self._report(findings, heads)
-            # An open break stays a suspect, so that it is judged again whoever closes it.
-            done = [
-                suspect
-                for key, suspect in judged.items()
-                if findings[key] is None or unchanged.get(key) == pb.BREAK_STATE_RESOLVED
+        after, skew = "", self._thresholds.skew
+        heads = await self._store.read_heads()
+        while page := await review_queue.page(self._database, counterparty, after, skew):
+            items = {break_id(counterparty, item.reference): item for item in page}
+            findings = {key: _difference_of(item, counterparty) for key, item in items.items()}
+            unchanged_states = await self._report(findings, heads)
+            # An item with an open break stays queued, so it is judged again whoever closes that.
+            finished = [
+                item
+                for key, item in items.items()
+                if not _is_in_flight(item)
+                and (findings[key] is None or unchanged_states.get(key) == pb.BREAK_STATE_RESOLVED)
             ]
-            await review_queue.clear(self._database, counterparty, done)
+            await review_queue.remove(self._database, counterparty, finished)
             after = page[-1].reference
 
-    async def _report_strays(self) -> None:
+    async def _run_internal_checks(self) -> None:
+        """A page at a time, until a page changes no break."""
         while True:
             heads = await self._store.read_heads()
-            news = await internal_checks.news(self._database, self._thresholds, self._clock.now())
-            if not news or len(await self._report(news, heads)) == len(news):
+            findings = await internal_checks.find_changes(
+                self._database, self._thresholds, self._clock.now()
+            )
+            if not findings:
                 return
+            unchanged_states = await self._report(findings, heads)
+            if len(unchanged_states) == len(findings):
+                return
+
+    async def _resolve_adjusted_breaks(self) -> None:
+        for key in await breaks.find_fully_adjusted(self._database):
+            posting_ids = await breaks.adjustment_ids(self._database, key)
+            await submit(self._store, [resolve_by_adjustment(key, posting_ids)])
 
     async def _report_missing_files(self, counterparty: pb.Counterparty.ValueType) -> None:
         database, heads = self._database, await self._store.read_heads()
@@ -116,10 +116,10 @@ class Review:
         reported = await missing_files.reported_cents(database, counterparty)
         found: dict[date, pb.Difference | None] = dict.fromkeys(reported)
         for gap in await missing_files.gaps(database, counterparty):
-            patience = timedelta() if gap.skipped else self._thresholds.missing_file_after
+            grace = timedelta() if gap.skipped else self._thresholds.missing_file_after
             if gap.day in reported:  # A past day's postings do not change.
                 cents = reported[gap.day]
-            elif complete_time >= end_of(gap.day) + patience:
+            elif complete_time >= end_of(gap.day) + grace:
                 cents = await missing_files.posted_cents(database, counterparty, gap.day)
             else:
                 continue
@@ -137,23 +137,48 @@ class Review:
     async def _close(self, latest: pb.Balance, day: date, heads: Heads) -> None:
         if (found := await balances.read_day(self._database, latest.counterparty, day)) is None:
             return
-        # The running balance has its own break. This one is for a closing balance alone in error.
         if latest.counterparty == pb.COUNTERPARTY_PIX:
-            alone = found.balance.difference_cents != latest.difference_cents
-            difference = days.imbalance(found.balance, found.date) if alone else None
+            # The latest balance has its own break. A day gets one only if it is off by another sum.
+            differs_by_itself = found.balance.difference_cents != latest.difference_cents
+            difference = days.imbalance(found.balance, found.date) if differs_by_itself else None
             await self._report({break_id("balance", latest.counterparty, day): difference}, heads)
+            # Read again, since a day's close counts the open breaks.
             found = await balances.read_day(self._database, latest.counterparty, day) or found
         await submit(self._store, [days.close(found, uuid4().hex)])
 
     async def _report(self, findings: Findings, heads: Heads) -> dict[str, int]:
-        """Returns the state of each break for which it was no news."""
-        known, occasion = await breaks.standing(self._database, findings.keys()), uuid4().hex
-        orders, unchanged = [], {}
+        """Raises, updates or closes breaks. Returns the state of each that needed no change."""
+        reported = await breaks.read_reported(self._database, findings.keys())
+        unique_cause = uuid4().hex
+        commands, unchanged_states = [], {}
         for key, found in findings.items():
-            state, difference = known.get(key, (pb.BREAK_STATE_UNSPECIFIED, None))
-            if is_news(found, state, difference):
-                orders.append(report(key, found, heads[partition_of(key)].position, occasion))
+            before = reported.get(key, breaks.Reported())
+            if has_changed(found, before.state, before.difference):
+                seen_position = heads[partition_of(key)].position
+                commands.append(report(key, found, seen_position, unique_cause))
             else:
-                unchanged[key] = state
-        await submit(self._store, orders)
-        return unchanged
+                unchanged_states[key] = before.state
+        await submit(self._store, commands)
+        return unchanged_states
+
+
+def _difference_of(
+    item: QueuedItem, counterparty: pb.Counterparty.ValueType
+) -> pb.Difference | None:
+    """By the first source that disagrees with the ledger, if any does."""
+    for totals in item.totals:
+        if not isinstance(kind := judge(totals), MatchStatus):
+            return pb.Difference(
+                kind=kind,
+                counterparty=counterparty,
+                reference=item.reference,
+                our_cents=totals.our_cents,
+                their_cents=totals.their_cents,
+                payment_id=item.payment_id,
+                account_id=item.account_id,
+            )
+    return None
+
+
+def _is_in_flight(item: QueuedItem) -> bool:
+    return any(judge(totals) is MatchStatus.IN_FLIGHT for totals in item.totals)

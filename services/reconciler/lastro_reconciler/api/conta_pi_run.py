@@ -1,4 +1,8 @@
-"""Comparing today's Conta PI afresh and up to now, because someone asked."""
+"""Comparing today's Conta PI afresh and up to now, because a caller asked.
+
+Any replica can do it. It only asks the questions, and watches the database while the leader reads
+the answers.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -13,14 +17,14 @@ from lastro.reconciler.v1.resources_pb2 import COUNTERPARTY_PIX
 from lastro_reconciler.domain.periods import Period, day_around
 from lastro_reconciler.domain.questions import for_balance, for_list
 from lastro_reconciler.domain.thresholds import Thresholds
-from lastro_reconciler.store import balances, entry_lists, freshness
-from lastro_reconciler.store.questions import Asked, Questions
-from lastro_reconciler.workers.conta_pi import OVERTAKEN
+from lastro_reconciler.store import balances, entry_lists, freshness, matching
+from lastro_reconciler.store.entry_lists import OVERTAKEN
+from lastro_reconciler.store.questions import AskedQuestion, Questions
 from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Database
+from lastro_runtime.scheduling.polling import poll_until
 
-_PATIENCE_SECONDS = 30
-_POLL_SECONDS = 0.1
+_STEP_TIMEOUT_SECONDS = 30
 
 T = TypeVar("T")
 
@@ -29,7 +33,7 @@ class _GaveUp(Exception):
     """Its text says why."""
 
 
-class Rerun:
+class ContaPiRun:
     def __init__(
         self, database: Database, questions: Questions, thresholds: Thresholds, clock: Clock
     ) -> None:
@@ -58,23 +62,26 @@ class Rerun:
         await _until(partial(self._is_copied, end), "the ledger or payments is not answering")
 
         today = day_around(end)
-        while (reached := await self._reached()) < today.start:
-            yield f"comparing {(day := accounting_date(reached))}"
+        while (reached := await self._compared_until()) < today.start:
+            day = accounting_date(reached)
+            yield f"comparing {day}"
             await _until(partial(self._has_passed, reached), f"{day} could not be compared")
         await _until(partial(self._has_balance, today.start), "today's opening balance is unknown")
         yield "comparing today's entry list with the ledger"
-        while (reached := await self._reached()) < today.end:
+        # If the leader compares a later list meanwhile, this one is asked for again, up to there.
+        while (reached := await self._compared_until()) < today.end:
             asked = await self._answer_to(for_list(Period(today.start, max(end, reached))))
             if asked.problem != OVERTAKEN:
                 break
 
-    async def _answer_to(self, question: QueryRequested) -> Asked:
+    async def _answer_to(self, question: QueryRequested) -> AskedQuestion:
         ask = partial(self._questions.ask, [question])
         (query_id,) = await _until(ask, "the query budget is spent")
         await _until(partial(self._is_answered, query_id), "the SPI did not answer")
-        # A long list takes as long as it takes.
-        while (asked := await self._questions.get(query_id)).unread:  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_SECONDS)
+        await _until(
+            partial(self._is_read, query_id), "the entry list was not read", matching.LONG_SECONDS
+        )
+        asked = await self._questions.get(query_id)
         if asked.problem not in ("", OVERTAKEN):
             raise _GaveUp(asked.problem)
         return asked
@@ -82,22 +89,25 @@ class Rerun:
     async def _is_answered(self, query_id: str) -> bool:
         return (await self._questions.get(query_id)).answer is not None
 
+    async def _is_read(self, query_id: str) -> bool:
+        return not (await self._questions.get(query_id)).unread
+
     async def _is_copied(self, time: datetime) -> bool:
         return await freshness.complete_time(self._database, COUNTERPARTY_PIX) >= time
 
     async def _has_balance(self, time: datetime) -> bool:
-        return not await balances.unknown(self._database, [time])
+        return not await balances.unknown_times(self._database, [time])
 
     async def _has_passed(self, time: datetime) -> bool:
-        return await self._reached() > time
+        return await self._compared_until() > time
 
-    async def _reached(self) -> datetime:
-        return (await entry_lists.frontier(self._database, self._clock.now())).time
+    async def _compared_until(self) -> datetime:
+        return (await entry_lists.read_progress(self._database, self._clock.now())).compared_until
 
 
-async def _until(check: Callable[[], Awaitable[T]], problem: str) -> T:
-    for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
-        if found := await check():
-            return found
-        await asyncio.sleep(_POLL_SECONDS)
+async def _until(
+    check: Callable[[], Awaitable[T]], problem: str, timeout_seconds: float = _STEP_TIMEOUT_SECONDS
+) -> T:
+    if result := await poll_until(check, timeout_seconds):
+        return result
     raise _GaveUp(problem)
