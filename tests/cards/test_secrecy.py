@@ -83,7 +83,7 @@ def spellings(secret):
 async def test_no_card_number_pin_or_track_is_written_anywhere(own_stack):
     async with (
         receiving() as receiver,
-        own_stack(env=receiver.env | {"LASTRO_LOG_LEVEL": "debug"}) as stack,
+        own_stack(env=receiver.env | {"LASTRO_LOG_LEVEL": "debug"}, replicas=2) as stack,
         stack.bank(caller="cardholder", timeout_seconds=60) as bank,
         CardControl(f"http://{stack.plan.addresses['sandbox']}") as network,
     ):
@@ -98,7 +98,8 @@ async def test_no_card_number_pin_or_track_is_written_anywhere(own_stack):
             "metrics": (await scrape_metrics(stack), b'kind="malformed"'),
             "sandbox": (read_files(home / "sandbox"), b"-000002"),
         }
-    places["spans"] = receiver.raw, b"card authorization"  # A process that stops sends its last.
+    # A process that stops sends its last spans.
+    places["spans"] = receiver.raw, b"forwarded card authorization"
     secrets = [STRANGER, PIN_BLOCK, TRACK_TAIL, *(card.details.number for card in cards)]
     for name, (content, expected) in places.items():
         assert expected in content, name

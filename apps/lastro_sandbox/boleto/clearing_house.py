@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from importlib.resources import files
 from sqlite3 import Connection
-from typing import Annotated, Any
+from typing import Annotated, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -18,20 +18,25 @@ from lastro_sandbox.boleto.control import Outage
 from lastro_sandbox.sandbox import Sandbox
 from lastro_sandbox.store import Store
 
-_Work = Callable[[Connection, Any, datetime], Any]
+Asked = TypeVar("Asked")
+Answer = TypeVar("Answer")
+_Work = Callable[[Connection, Asked, datetime], Answer]
+
+_BATCH = msgspec.Meta(max_length=clearing.MAX_ITEMS)
+_BARCODES = msgspec.json.Decoder(Annotated[list[clearing.Barcode], _BATCH])
+_ORDERS = msgspec.json.Decoder(Annotated[list[clearing.Order], _BATCH])
+_REFERENCES = msgspec.json.Decoder(Annotated[list[clearing.Reference], _BATCH])
 
 
 async def mount(sandbox: Sandbox) -> None:
     schema = files("lastro_sandbox.boleto").joinpath("schema.sql").read_text()
     store = await sandbox.open_store("boleto", schema)
     house = _ClearingHouse(store, sandbox.clock.now)
-    for path, item, work in (
-        (clearing.QUOTES, clearing.Barcode, _each(_quote)),
-        (clearing.PAYMENTS, clearing.Order, _each(books.pay)),
-        (clearing.CANCELLATIONS, clearing.Reference, _each(books.cancel)),
-        (clearing.RETURNS, clearing.Reference, lambda db, seen, _: books.returns(db, seen)),
-    ):
-        sandbox.app.router.add_post(path, partial(house.serve, _batches_of(item), work))
+    add_post = sandbox.app.router.add_post
+    add_post(clearing.QUOTES, partial(house.serve, _BARCODES, _each(_quote)))
+    add_post(clearing.PAYMENTS, partial(house.serve, _ORDERS, _each(books.pay)))
+    add_post(clearing.CANCELLATIONS, partial(house.serve, _REFERENCES, _each(books.cancel)))
+    add_post(clearing.RETURNS, partial(house.serve, _REFERENCES, _returns))
 
     sandbox.offer(control.ISSUE, partial(house.run, _each(_issue)))
     sandbox.offer(control.SET_FATE, partial(house.run, _set_fate))
@@ -50,11 +55,11 @@ class _ClearingHouse:
     async def set_outage(self, outage: Outage) -> None:
         self._outage = outage
 
-    async def run(self, work: _Work, asked: object) -> Any:
+    async def run(self, work: _Work[Asked, Answer], asked: Asked) -> Answer:
         return await self._store.run(lambda db: work(db, asked, self._now()))
 
     async def serve(
-        self, decoder: msgspec.json.Decoder[Any], work: _Work, request: web.Request
+        self, decoder: msgspec.json.Decoder[Asked], work: _Work[Asked, object], request: web.Request
     ) -> web.Response:
         if request.content_type != clearing.JSON:
             raise web.HTTPUnsupportedMediaType(text=f"send {clearing.JSON}")
@@ -75,14 +80,10 @@ class _ClearingHouse:
         return web.Response(body=body, content_type=clearing.JSON)
 
 
-def _batches_of(item: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(Annotated[list[item], msgspec.Meta(max_length=clearing.MAX_ITEMS)])
-
-
-def _each(work: _Work) -> _Work:
+def _each(work: _Work[Asked, Answer | None]) -> _Work[Iterable[Asked], list[Answer]]:
     """From work on one item to work on a list. Items whose answer is None are left out."""
 
-    def answer_all(db: Connection, items: Iterable[object], now: datetime) -> list[object]:
+    def answer_all(db: Connection, items: Iterable[Asked], now: datetime) -> list[Answer]:
         return [answer for item in items if (answer := work(db, item, now)) is not None]
 
     return answer_all
@@ -90,6 +91,10 @@ def _each(work: _Work) -> _Work:
 
 def _quote(db: Connection, barcode: str, now: datetime) -> clearing.Quote:
     return registry.quote(db, barcode, registry.terms_of(db, barcode), accounting_date(now))
+
+
+def _returns(db: Connection, acknowledged: list[str], _: datetime) -> list[clearing.Return]:
+    return books.returns(db, acknowledged)
 
 
 def _issue(db: Connection, terms: control.Issue, now: datetime) -> str:

@@ -11,7 +11,7 @@ from lastro_rails.iso8583 import Request, Response
 from lastro_runtime.clock import Clock
 from lastro_runtime.scheduling import retry
 from lastro_sandbox.cards.advices import Advices, is_advice, name_of
-from lastro_sandbox.cards.balancer import Balancer
+from lastro_sandbox.cards.load_balancer import LoadBalancer
 
 # Neither follows the time scale: both must outlast the issuer's own deadline, which does not.
 REPEAT_SECONDS = 7
@@ -25,7 +25,7 @@ class Network:
         self.advices = advices
         self._clock = clock
         self._tls = tls
-        self._balancer: Balancer | None = None
+        self._balancer: LoadBalancer | None = None
         self._sending: set[str] = set()
 
     async def send(self, request: Request, *, repeat: bool = False) -> Response:
@@ -62,13 +62,13 @@ class Network:
         if self._balancer:
             await self._balancer.close()
 
-    def _gateways(self) -> Balancer:
+    def _gateways(self) -> LoadBalancer:
         """Found at the first message, since a sandbox may run with no bank beside it."""
         if self._balancer is None:
-            self._balancer = Balancer(find_address("card_gateway").split(","), self._tls)
+            self._balancer = LoadBalancer(find_address("card_gateway").split(","), self._tls)
         return self._balancer
 
-    async def _exchange(self, gateways: Balancer, request: Request, message: bytes) -> Response:
+    async def _exchange(self, gateways: LoadBalancer, request: Request, message: bytes) -> Response:
         give_up_time = asyncio.get_running_loop().time() + GIVE_UP_SECONDS
         with suppress(OSError):
             return await gateways.exchange(request, message, REPEAT_SECONDS)

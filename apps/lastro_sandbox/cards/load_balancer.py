@@ -12,7 +12,7 @@ from lastro_sandbox.cards.connection import GatewayConnection
 _AVOID_SECONDS = 1
 
 
-class Balancer:
+class LoadBalancer:
     """Gateways take turns. One that has just failed or stayed silent loses its turns for a while.
 
     It knows nothing of which replica owns which card.
