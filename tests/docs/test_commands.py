@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from lastro_cli.main import _Commands
+from lastro_cli.main import _LazyCommands
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -32,7 +32,7 @@ def unknown_words(line, commands):
 
 
 def test_every_command_and_option_in_the_manual_exists():
-    commands = _Commands()
+    commands = _LazyCommands()
     unknown = [
         (page.name, line, word)
         for page in PAGES
