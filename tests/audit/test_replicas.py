@@ -7,6 +7,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
+from redis.asyncio import Redis
 
 from lastro.accounts.catalog import ACCOUNTS
 from lastro.accounts.v1.accounts_pb2 import DepositRequest
@@ -19,6 +20,7 @@ from lastro_audit.store.copies import consumer_name
 from lastro_runtime.consumers import checkpoints
 from lastro_runtime.consumers.feed import remote_log
 from lastro_runtime.consumers.projection import project
+from lastro_runtime.consumers.relay import stream_name
 from lastro_runtime.db.pool import Database
 from tests.audit import tampering
 from tests.audit.tampering import located, verify
@@ -77,6 +79,15 @@ async def require_every_replica_agrees_with_the_ledger(shared):
             assert (audited.posted_cents, audited.version) == (ledger.posted_cents, ledger.version)
         assert (await export_bundle(bank, account_id, "test")).version == ledger.version
         assert await verify(bank, services=["accounts"]) == []
+
+
+async def drop_from_redis(shared, partition):
+    """All that the ledger has written to the partition, once the relay has put it there."""
+    head = (await shared.bank.accounts.get_progress()).head_positions[partition]
+    stream = stream_name("accounts", partition)
+    async with Redis.from_url(shared.stack.plan.redis_url) as redis:
+        await eventually(lambda: redis.xrange(stream, min=f"{head}-0"))
+        await redis.delete(stream)
 
 
 async def test_every_replica_answers_with_what_was_just_written_in_any_partition(shared):
@@ -154,9 +165,9 @@ async def test_every_replica_reports_that_one_of_them_has_stopped_copying(shared
         await shared.bank.accounts.deposit(account_id=account_id, amount_cents=2)
         async with stack.superuser("accounts") as db:
             await tampering.change_amount(db, "facts", account_id)
-        await stack.flush_redis()
+        partition = partition_of(account_id)
+        await drop_from_redis(shared, partition)
 
-    partition = partition_of(account_id)
     halted = partial(replicas.gauge, "lastro_consumer_halted", consumer="copy-accounts")
     assert (await eventually(halted)).keys() == {(await replicas.owners())[partition]}
     for bank in replicas.banks.values():

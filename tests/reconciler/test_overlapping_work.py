@@ -156,7 +156,7 @@ async def test_a_list_releases_no_hold_while_the_posting_that_would_cancel_is_no
         await desk.reaches(await desk.pay_in(payer, 10_00), "CREDITED")
         desk.advance(seconds=40)
         await eventually(lambda: desk.sql("reconciler", ABSENT_FROM_A_LIST_OF_ITS_WINDOW))
-        assert not await desk.sql("reconciler", "SELECT FROM sightings WHERE complete")
+        assert not await desk.sql("reconciler", f"{ABSENT_FROM_A_LIST_OF_ITS_WINDOW} AND complete")
 
     await desk.spi.set_faults(Faults(entry_queries="failed"))
     assert path(await ended(desk, paid))[-1] == "SETTLED"

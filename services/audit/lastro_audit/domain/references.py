@@ -8,7 +8,8 @@ from google.protobuf.message import Message
 
 from lastro.accounts.v1 import facts_pb2 as ledger
 from lastro.cards.catalog import CARDS
-from lastro.facts.catalog import Catalog
+from lastro.errors import UnknownFactType
+from lastro.facts.catalog import Catalog, first_version_of
 from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1.facts_pb2 import PaymentTransitioned
 from lastro_runtime.domain import Record
@@ -19,7 +20,10 @@ _TRANSITIONS = PAYMENTS.select(PaymentTransitioned)
 
 
 def reference_of(catalog: Catalog, record: Record) -> str:
-    """Empty for a type that is newer than this release: the copy must not wait for an upgrade."""
+    """Empty for a type newer than this release, unless it replaces one that has a reference.
+
+    The copy then waits for an upgrade. Its rows never change, so no dossier would find that fact.
+    """
     if not record.body or not (getters := _getters(catalog, record.type)):
         return ""
     if record.version > 1 and record.type in _TRANSITIONS.type_names:
@@ -35,6 +39,9 @@ def reference_of(catalog: Catalog, record: Record) -> str:
 def _getters(catalog: Catalog, type_name: str) -> list[Callable[[Message | None], str]]:
     """One for each of the fields that facts of this type have, so that others are never decoded."""
     empty_fact = catalog.decode(type_name, b"")
+    first_version = first_version_of(type_name)
+    if empty_fact is None and first_version != type_name and _getters(catalog, first_version):
+        raise UnknownFactType(service=catalog.service, type=type_name)
     if catalog is CARDS or isinstance(empty_fact, _POSTED_BY_NO_RAIL):
         return []
     return [attrgetter(path) for path in _FIELDS if hasattr(empty_fact, path.partition(".")[0])]
