@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 
+from lastro.ids import partition_of
 from lastro.payments import states
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_sandbox.pix.control import Faults, PayIn
@@ -166,16 +167,23 @@ async def test_two_replicas_lose_nothing_when_killed_in_turn_under_load(own_stac
 
 
 @pytest.mark.slow
-async def test_a_leader_that_is_paused_is_replaced_and_does_no_harm_on_waking(own_stack):
+async def test_an_owner_that_is_paused_is_replaced_and_does_no_harm_on_waking(own_stack):
     async with running(own_stack, replicas=2) as pix:
-        account = await known_account(pix)
-        names = ["payments", "payments-2"]
-        names.sort(key=lambda name: "now leads" in pix.stack.children[name].log_file.read_text())
-        follower, leader = (pix.stack.children[name] for name in names)
-        leader.send_signal(signal.SIGSTOP)
-        await eventually(lambda: "now leads" in follower.log_file.read_text())
-        leader.send_signal(signal.SIGCONT)
+        stack, account = pix.stack, await known_account(pix)
+        await stack.balanced()
 
-        assert path(await pix.ends(await pix.send(account)))[-1] == "SETTLED"
-        assert await pix.balance(account) == (900_00, 0)
-        await eventually(lambda: "no longer leads" in leader.log_file.read_text())
+        async def owns_account(name):
+            partition = str(partition_of(account))
+            return await stack.metric(name, "lastro_partition_owned", partition=partition) == 1
+
+        owner, other = "payments", "payments-2"
+        if not await owns_account(owner):
+            owner, other = other, owner
+        first = await pix.send(account)
+        stack.children[owner].send_signal(signal.SIGSTOP)
+        await eventually(lambda: owns_account(other))
+        stack.children[owner].send_signal(signal.SIGCONT)
+
+        for reference in (first, await pix.send(account)):
+            assert path(await pix.ends(reference))[-1] == "SETTLED"
+        assert await pix.balance(account) == (800_00, 0)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from lastro.ids import partition_of
+from lastro.ids import PARTITIONS, partition_of
 from lastro.payments import states
 from lastro_payments.domain.queues import SPI_ROUTE
 from lastro_payments.store.schedule import next_to_start
@@ -86,7 +86,7 @@ async def test_one_between_our_customers_outlasts_an_outage_of_the_ledger(pix):
     assert path(await pix.ends(scheduled))[-1] == "SETTLED"
 
 
-async def test_one_that_an_earlier_release_put_on_the_agenda_still_runs(pix):
+async def test_one_that_an_earlier_release_put_in_no_queue_still_runs(pix):
     (scheduled,) = await schedule(pix, await pix.account(), 1, bank_account=elsewhere())
     async with pix.stack.superuser("payments") as db:
         await db.execute("UPDATE agenda SET queue = '' WHERE key = $1", scheduled)
@@ -110,6 +110,7 @@ async def test_a_round_reads_a_few_hundred_rows_of_200_000_that_are_due(pix):
         )
         before = await db.fetchval(rows_read)
         assert (
-            len(await next_to_start(db, SPI_ROUTE, range(16), now, window=WINDOW, limit=35)) == 35
+            len(await next_to_start(db, SPI_ROUTE, range(PARTITIONS), now, window=WINDOW, limit=35))
+            == 35
         )
         assert await db.fetchval(rows_read) - before < 1000

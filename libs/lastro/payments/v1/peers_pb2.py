@@ -23,35 +23,34 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
-from lastro.payments.v1 import facts_pb2 as lastro_dot_payments_dot_v1_dot_facts__pb2
 from lastro.payments.v1 import resources_pb2 as lastro_dot_payments_dot_v1_dot_resources__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elastro/payments/v1/peers.proto\x12\x12lastro.payments.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1elastro/payments/v1/facts.proto\x1a\"lastro/payments/v1/resources.proto\"\xb9\x07\n\x14\x41pplySpiItemsRequest\x12\x43\n\x05items\x18\x01 \x03(\x0b\x32-.lastro.payments.v1.ApplySpiItemsRequest.ItemR\x05items\x1a\x97\x02\n\rScreenedOrder\x12\x1d\n\naccount_id\x18\x01 \x01(\tR\taccountId\x12.\n\x13original_payment_id\x18\x02 \x01(\tR\x11originalPaymentId\x12!\n\x0c\x61mount_cents\x18\x03 \x01(\x03R\x0b\x61mountCents\x12/\n\x05order\x18\x04 \x01(\x0b\x32\x19.lastro.payments.v1.OrderR\x05order\x12\x1f\n\x0breject_code\x18\x05 \x01(\tR\nrejectCode\x12$\n\rprecautionary\x18\x06 \x01(\x08R\rprecautionary\x12\x1c\n\tduplicate\x18\x07 \x01(\x08R\tduplicate\x1a\xbc\x01\n\x07Verdict\x12!\n\x0crelated_keys\x18\x01 \x03(\tR\x0brelatedKeys\x12;\n\tdirection\x18\x02 \x01(\x0e\x32\x1d.lastro.payments.v1.DirectionR\tdirection\x12\x18\n\x07settled\x18\x03 \x01(\x08R\x07settled\x12\x1f\n\x0breason_code\x18\x04 \x01(\tR\nreasonCode\x12\x16\n\x06\x64\x65tail\x18\x05 \x01(\tR\x06\x64\x65tail\x1a\x82\x03\n\x04Item\x12\x1d\n\npayment_id\x18\x01 \x01(\tR\tpaymentId\x12%\n\x0erail_reference\x18\x02 \x01(\tR\rrailReference\x12\x14\n\x05\x63\x61use\x18\x03 \x01(\tR\x05\x63\x61use\x12\x38\n\x07message\x18\x04 \x01(\x0b\x32\x1e.lastro.payments.v1.MessageRefR\x07message\x12;\n\x0bscheme_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nschemeTime\x12N\n\x05order\x18\x06 \x01(\x0b\x32\x36.lastro.payments.v1.ApplySpiItemsRequest.ScreenedOrderH\x00R\x05order\x12L\n\x07verdict\x18\x07 \x01(\x0b\x32\x30.lastro.payments.v1.ApplySpiItemsRequest.VerdictH\x00R\x07verdictB\t\n\x07\x63ontent\"\x17\n\x15\x41pplySpiItemsResponse\"\xb5\x01\n\x19ReportChannelEventRequest\x12\x35\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x1b.lastro.payments.v1.ChannelR\x07\x63hannel\x12\x1b\n\techo_data\x18\x02 \x01(\tR\x08\x65\x63hoData\x12\x44\n\x10\x65\x63ho_scheme_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x0e\x65\x63hoSchemeTime\"\x1c\n\x1aReportChannelEventResponse\"L\n\x13\x43ountStreamsRequest\x12\x35\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x1b.lastro.payments.v1.ChannelR\x07\x63hannel\"9\n\x14\x43ountStreamsResponse\x12!\n\x0cstream_count\x18\x01 \x01(\x05R\x0bstreamCount2\xcc\x02\n\x0cPeersService\x12\x64\n\rApplySpiItems\x12(.lastro.payments.v1.ApplySpiItemsRequest\x1a).lastro.payments.v1.ApplySpiItemsResponse\x12s\n\x12ReportChannelEvent\x12-.lastro.payments.v1.ReportChannelEventRequest\x1a..lastro.payments.v1.ReportChannelEventResponse\x12\x61\n\x0c\x43ountStreams\x12\'.lastro.payments.v1.CountStreamsRequest\x1a(.lastro.payments.v1.CountStreamsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elastro/payments/v1/peers.proto\x12\x12lastro.payments.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\"lastro/payments/v1/resources.proto\"\x9e\x07\n\x14\x41pplySpiItemsRequest\x12\x43\n\x05items\x18\x01 \x03(\x0b\x32-.lastro.payments.v1.ApplySpiItemsRequest.ItemR\x05items\x1a\xfc\x01\n\rScreenedOrder\x12\x1d\n\naccount_id\x18\x01 \x01(\tR\taccountId\x12.\n\x13original_payment_id\x18\x02 \x01(\tR\x11originalPaymentId\x12!\n\x0c\x61mount_cents\x18\x03 \x01(\x03R\x0b\x61mountCents\x12\x14\n\x05order\x18\x04 \x01(\x0cR\x05order\x12\x1f\n\x0breject_code\x18\x05 \x01(\tR\nrejectCode\x12$\n\rprecautionary\x18\x06 \x01(\x08R\rprecautionary\x12\x1c\n\tduplicate\x18\x07 \x01(\x08R\tduplicate\x1a\xbc\x01\n\x07Verdict\x12!\n\x0crelated_keys\x18\x01 \x03(\tR\x0brelatedKeys\x12;\n\tdirection\x18\x02 \x01(\x0e\x32\x1d.lastro.payments.v1.DirectionR\tdirection\x12\x18\n\x07settled\x18\x03 \x01(\x08R\x07settled\x12\x1f\n\x0breason_code\x18\x04 \x01(\tR\nreasonCode\x12\x16\n\x06\x64\x65tail\x18\x05 \x01(\tR\x06\x64\x65tail\x1a\x82\x03\n\x04Item\x12\x1d\n\npayment_id\x18\x01 \x01(\tR\tpaymentId\x12%\n\x0erail_reference\x18\x02 \x01(\tR\rrailReference\x12\x14\n\x05\x63\x61use\x18\x03 \x01(\tR\x05\x63\x61use\x12\x38\n\x07message\x18\x04 \x01(\x0b\x32\x1e.lastro.payments.v1.MessageRefR\x07message\x12;\n\x0bscheme_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nschemeTime\x12N\n\x05order\x18\x06 \x01(\x0b\x32\x36.lastro.payments.v1.ApplySpiItemsRequest.ScreenedOrderH\x00R\x05order\x12L\n\x07verdict\x18\x07 \x01(\x0b\x32\x30.lastro.payments.v1.ApplySpiItemsRequest.VerdictH\x00R\x07verdictB\t\n\x07\x63ontent\"\x17\n\x15\x41pplySpiItemsResponse\"\xb5\x01\n\x19ReportChannelEventRequest\x12\x35\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x1b.lastro.payments.v1.ChannelR\x07\x63hannel\x12\x1b\n\techo_data\x18\x02 \x01(\tR\x08\x65\x63hoData\x12\x44\n\x10\x65\x63ho_scheme_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\x0e\x65\x63hoSchemeTime\"\x1c\n\x1aReportChannelEventResponse\"L\n\x13\x43ountStreamsRequest\x12\x35\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x1b.lastro.payments.v1.ChannelR\x07\x63hannel\"9\n\x14\x43ountStreamsResponse\x12!\n\x0cstream_count\x18\x01 \x01(\x05R\x0bstreamCount2\xcc\x02\n\x0cPeersService\x12\x64\n\rApplySpiItems\x12(.lastro.payments.v1.ApplySpiItemsRequest\x1a).lastro.payments.v1.ApplySpiItemsResponse\x12s\n\x12ReportChannelEvent\x12-.lastro.payments.v1.ReportChannelEventRequest\x1a..lastro.payments.v1.ReportChannelEventResponse\x12\x61\n\x0c\x43ountStreams\x12\'.lastro.payments.v1.CountStreamsRequest\x1a(.lastro.payments.v1.CountStreamsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lastro.payments.v1.peers_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_APPLYSPIITEMSREQUEST']._serialized_start=156
-  _globals['_APPLYSPIITEMSREQUEST']._serialized_end=1109
-  _globals['_APPLYSPIITEMSREQUEST_SCREENEDORDER']._serialized_start=250
-  _globals['_APPLYSPIITEMSREQUEST_SCREENEDORDER']._serialized_end=529
-  _globals['_APPLYSPIITEMSREQUEST_VERDICT']._serialized_start=532
-  _globals['_APPLYSPIITEMSREQUEST_VERDICT']._serialized_end=720
-  _globals['_APPLYSPIITEMSREQUEST_ITEM']._serialized_start=723
-  _globals['_APPLYSPIITEMSREQUEST_ITEM']._serialized_end=1109
-  _globals['_APPLYSPIITEMSRESPONSE']._serialized_start=1111
-  _globals['_APPLYSPIITEMSRESPONSE']._serialized_end=1134
-  _globals['_REPORTCHANNELEVENTREQUEST']._serialized_start=1137
-  _globals['_REPORTCHANNELEVENTREQUEST']._serialized_end=1318
-  _globals['_REPORTCHANNELEVENTRESPONSE']._serialized_start=1320
-  _globals['_REPORTCHANNELEVENTRESPONSE']._serialized_end=1348
-  _globals['_COUNTSTREAMSREQUEST']._serialized_start=1350
-  _globals['_COUNTSTREAMSREQUEST']._serialized_end=1426
-  _globals['_COUNTSTREAMSRESPONSE']._serialized_start=1428
-  _globals['_COUNTSTREAMSRESPONSE']._serialized_end=1485
-  _globals['_PEERSSERVICE']._serialized_start=1488
-  _globals['_PEERSSERVICE']._serialized_end=1820
+  _globals['_APPLYSPIITEMSREQUEST']._serialized_start=124
+  _globals['_APPLYSPIITEMSREQUEST']._serialized_end=1050
+  _globals['_APPLYSPIITEMSREQUEST_SCREENEDORDER']._serialized_start=218
+  _globals['_APPLYSPIITEMSREQUEST_SCREENEDORDER']._serialized_end=470
+  _globals['_APPLYSPIITEMSREQUEST_VERDICT']._serialized_start=473
+  _globals['_APPLYSPIITEMSREQUEST_VERDICT']._serialized_end=661
+  _globals['_APPLYSPIITEMSREQUEST_ITEM']._serialized_start=664
+  _globals['_APPLYSPIITEMSREQUEST_ITEM']._serialized_end=1050
+  _globals['_APPLYSPIITEMSRESPONSE']._serialized_start=1052
+  _globals['_APPLYSPIITEMSRESPONSE']._serialized_end=1075
+  _globals['_REPORTCHANNELEVENTREQUEST']._serialized_start=1078
+  _globals['_REPORTCHANNELEVENTREQUEST']._serialized_end=1259
+  _globals['_REPORTCHANNELEVENTRESPONSE']._serialized_start=1261
+  _globals['_REPORTCHANNELEVENTRESPONSE']._serialized_end=1289
+  _globals['_COUNTSTREAMSREQUEST']._serialized_start=1291
+  _globals['_COUNTSTREAMSREQUEST']._serialized_end=1367
+  _globals['_COUNTSTREAMSRESPONSE']._serialized_start=1369
+  _globals['_COUNTSTREAMSRESPONSE']._serialized_end=1426
+  _globals['_PEERSSERVICE']._serialized_start=1429
+  _globals['_PEERSSERVICE']._serialized_end=1761
 # @@protoc_insertion_point(module_scope)

@@ -8,7 +8,6 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
-from lastro.payments.v1 import facts_pb2 as _facts_pb2
 from lastro.payments.v1 import resources_pb2 as _resources_pb2
 import builtins as _builtins
 import datetime as _datetime
@@ -47,28 +46,28 @@ class ApplySpiItemsRequest(_message.Message):
         """Of a return, the payment that it returns, if there is one."""
         amount_cents: _builtins.int
         """How much."""
+        order: _builtins.bytes
+        """What the other bank asks, as a serialized `Order`. It is opaque here because the rules for
+        callers' accounts do not apply to it: a return, for one, names no account.
+        """
         reject_code: _builtins.str
         """The code that we will reject it with. Empty accepts it."""
         precautionary: _builtins.bool
         """Whether it is to be credited under a precautionary block."""
         duplicate: _builtins.bool
         """Whether the payment was already recorded, so that only our first answer is repeated."""
-        @_builtins.property
-        def order(self) -> _facts_pb2.Order:
-            """What the other bank asks."""
-
         def __init__(
             self,
             *,
             account_id: _builtins.str = ...,
             original_payment_id: _builtins.str = ...,
             amount_cents: _builtins.int = ...,
-            order: _facts_pb2.Order | None = ...,
+            order: _builtins.bytes = ...,
             reject_code: _builtins.str = ...,
             precautionary: _builtins.bool = ...,
             duplicate: _builtins.bool = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
         _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "amount_cents", b"amount_cents", "duplicate", b"duplicate", "order", b"order", "original_payment_id", b"original_payment_id", "precautionary", b"precautionary", "reject_code", b"reject_code"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...

@@ -1,10 +1,13 @@
 """What a customer is shown of anyone else: a name, a masked tax id and the bank."""
 
+from lastro.payments.catalog import PAYMENTS
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro.people import same_person
 from lastro.tax_ids import mask_tax_id, mask_tax_ids_in
 from lastro.type.v1.party_pb2 import Party
+
+_NOTICE_TYPES = PAYMENTS.select(facts.NoticeReceived).type_names
 
 
 def mask_party(party: Party) -> None:
@@ -32,5 +35,5 @@ def mask_payment(payment: pb.Payment, customer: str) -> None:
     for transition in payment.transitions:
         transition.ClearField("detail")
     for note in payment.notes:
-        if note.type == facts.NoticeReceived.__name__:
+        if note.type in _NOTICE_TYPES:
             note.text = "the SPI refused the message"

@@ -8,7 +8,8 @@ CREATE TABLE boleto_claims (
 -- A claim's name is its key without the partition. The body has one field, the payment's id, which
 -- follows a byte for its tag and a byte for its length.
 INSERT INTO boleto_claims (name, payment_id, claim_time)
-SELECT DISTINCT ON (key) left(key, -1), convert_from(substring(body FROM 3), 'UTF8'), record_time
-FROM facts WHERE type = 'BoletoClaimed' ORDER BY key, version DESC;
+SELECT DISTINCT ON (left(key, -1))
+    left(key, -1), convert_from(substring(body FROM 3), 'UTF8'), record_time
+FROM facts WHERE type = 'BoletoClaimed' ORDER BY left(key, -1), version DESC;
 
 GRANT SELECT, INSERT, UPDATE ON boleto_claims TO :app;

@@ -69,7 +69,7 @@ async def save(db: Connection, claimed: Sequence[Written[State]]) -> None:
               OR (SELECT state = any($4) FROM payments WHERE payment_id = old.payment_id)""",
         list(newest),
         *columns(newest.values()),
-        [states.REJECTED, states.RETURNED],
+        [*states.FAILED_STATES, states.RETURNED],
     )
 
 

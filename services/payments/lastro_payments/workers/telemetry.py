@@ -48,7 +48,7 @@ _UNFINISHED_STATES = [
     (rail, direction, state)
     for rail, direction in MACHINES
     for state in pb.PaymentState.values()
-    if state == states.BLOCKED or not states.is_at_rest(direction, state)
+    if states.may_hold(state) or not states.is_at_rest(direction, state)
     if state != states.NEW
 ]
 
@@ -58,7 +58,7 @@ def observe(written: Sequence[Written[State]]) -> None:
     for record, fact, payment in written:
         if isinstance(fact, facts.PaymentTransitioned) and isinstance(payment, Payment):
             entered[payment.rail, payment.direction, payment.state] += 1
-            if payment.state == states.REJECTED:
+            if fact.outcome == pb.OUTCOME_FAILED and payment.state != states.CANCELLED:
                 rail, direction, _ = _labels(payment.rail, payment.direction, payment.state)
                 REJECTIONS.labels(rail, direction, payment.reason_code).inc()
             if payment.dispatch_time and not payment.on_us:

@@ -1,15 +1,16 @@
 """The other replicas of payments, with which this one shares the SPI's channels."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from datetime import UTC
 
+import structlog
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from lastro.errors import Transient
+from lastro.errors import LastroError, Transient
 from lastro.ids import partition_of
 from lastro.payments.v1 import peers_pb2 as pb
+from lastro.payments.v1.facts_pb2 import Order
 from lastro.payments.v1.resources_pb2 import Channel
 from lastro_payments.adapters.pix.channel import EchoReply
 from lastro_payments.domain.pix.items import OrderItem, PaymentItem, VerdictItem
@@ -25,6 +26,8 @@ _REPORT_CHANNEL_EVENT = PEERS_SERVICE.methods_by_name["ReportChannelEvent"]
 _COUNT_STREAMS = PEERS_SERVICE.methods_by_name["CountStreams"]
 _MAX_ITEMS = 1_000
 _COUNT_SECONDS = 1
+
+logger = structlog.get_logger()
 
 
 class Peers:
@@ -61,6 +64,9 @@ class Peers:
             return await self._replicas.call_owner(partition, method, request) is not None
         except Transient:  # It may be stopping, or cut off from a database that we can reach.
             return False
+        except LastroError as error:  # No fault of another replica may stop a stream.
+            logger.error("another replica refused a call", method=method.name, error=str(error))
+            return False
 
 
 def read_item(item: pb.ApplySpiItemsRequest.Item) -> PaymentItem:
@@ -79,8 +85,7 @@ def read_item(item: pb.ApplySpiItemsRequest.Item) -> PaymentItem:
         return VerdictItem(item.payment_id, item.cause, item.message, verdict, said.related_keys)
 
     asked = item.order
-    # A copy: the payment stays in the cache, and a part of the request would keep all of it alive.
-    details = deepcopy(asked.order)
+    details = Order.FromString(asked.order)
     order = IncomingOrder(
         item.rail_reference, asked.amount_cents, details, item.message, scheme_time
     )
@@ -112,6 +117,6 @@ def _write_item(item: PaymentItem, into: pb.ApplySpiItemsRequest.Item) -> None:
         into.order.account_id = payment.account_id
         into.order.original_payment_id = payment.original_id
         into.order.amount_cents = payment.amount_cents
-        into.order.order.CopyFrom(payment.order)
+        into.order.order = payment.order.SerializeToString()
         into.order.reject_code = payment.reject_code
         into.order.precautionary = payment.precautionary
