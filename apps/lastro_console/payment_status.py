@@ -3,6 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from google.protobuf.message import Message
+
+from lastro.accounts.v1.facts_pb2 import HoldCaptured, HoldPlaced, HoldReleased, SentToSuspense
 from lastro.money import format_reais
 from lastro.payments import states
 from lastro.payments.v1.resources_pb2 import (
@@ -16,7 +19,7 @@ from lastro.payments.v1.resources_pb2 import (
 START, MIDDLE, END = 0, 1, 2
 """The three stops that `route_of` names."""
 
-_HOLD_ENDINGS = frozenset({"HoldReleased", "HoldCaptured"})
+_HOLD_ENDINGS = frozenset({HoldReleased, HoldCaptured})
 _TONES = {
     "good": "SETTLED CREDITED CAPTURED ACTIVE EXPLAINED RESOLVED",
     "bad": "REJECTED DECLINED",
@@ -150,17 +153,17 @@ _PENDING = PaymentStatus(
 # fmt: on
 
 
-def status_of(payment: Payment, ledger_facts: Collection[str]) -> PaymentStatus:
+def status_of(payment: Payment, ledger_facts: Collection[type[Message]]) -> PaymentStatus:
     """`ledger_facts` are the types of what the ledger has recorded about it."""
     outgoing = payment.direction == DIRECTION_OUT
     by_state = _OUT if outgoing else _IN
     found = by_state.get(payment.state) or _BY_OUTCOME.get(payment.outcome, _PENDING)
-    still_held = "HoldPlaced" in ledger_facts and _HOLD_ENDINGS.isdisjoint(ledger_facts)
+    still_held = HoldPlaced in ledger_facts and _HOLD_ENDINGS.isdisjoint(ledger_facts)
     if outgoing and payment.state == states.REJECTED and still_held:
         found = _UNRELEASED
     elif outgoing and payment.state == states.SETTLED and still_held:
         found = _UNCAPTURED
-    elif not outgoing and "SentToSuspense" in ledger_facts:
+    elif not outgoing and SentToSuspense in ledger_facts:
         found = _IN_SUSPENSE
     fill = {
         "amount": format_reais(payment.amount_cents),

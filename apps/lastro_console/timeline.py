@@ -22,7 +22,12 @@ from lastro_console.messages import excerpt, type_of
 from lastro_console.payment_status import tone
 
 MAX_STEPS = 500
-_HIDDEN_TYPES = ("BoletoClaimed", "BoletoFreed", "ResolutionUsed", "QueryQueued")
+_HIDDEN_TYPES = (
+    payments.BoletoClaimed,
+    payments.BoletoFreed,
+    payments.ResolutionUsed,
+    payments.QueryQueued,
+)
 _REASON = "looked up in the console"
 # Audit waits for its copy to catch up, and then for the messages, before it answers without them.
 _AUDIT_EXTRA_SECONDS = 12
@@ -32,11 +37,11 @@ _AUDIT_EXTRA_SECONDS = 12
 class TimelineStep:
     fact_id: str
     record_time: Timestamp
-    type: str
-    """The fact's, without its version."""
     title: str
     detail: str = ""
     tone: str = "plain"
+    fact_type: type[Message] | None = None
+    """Of the fact that audit copied, in today's version. None if this program does not know it."""
     scheme_time: Timestamp | None = None
     actor: str = ""
     message_type: str = ""
@@ -74,7 +79,7 @@ async def _read_dossier(bank: Bank, payment_id: str) -> list[TimelineStep]:
     while len(steps) < MAX_STEPS:
         page = await slow_bank.audit.get_dossier(reason=_REASON, id=payment_id, page_token=token)
         copied = (_from_dossier(each, page.rail_reference) for each in page.steps)
-        steps += [step for step in copied if step.type not in _HIDDEN_TYPES]
+        steps += [step for step in copied if step.fact_type not in _HIDDEN_TYPES]
         if not (token := page.next_page_token):
             break
     return steps
@@ -84,7 +89,7 @@ def complete(copied: list[TimelineStep], payment: Payment) -> list[TimelineStep]
     """Adds the steps that payments itself reports, and that audit has not copied."""
     own = [_transition(each.fact_id, each.record_time, each) for each in payment.transitions]
     own += [
-        TimelineStep(each.fact_id, each.record_time, each.type, words(each.type), each.text)
+        TimelineStep(each.fact_id, each.record_time, words(each.type), each.text)
         for each in payment.notes
     ]
     copied_ids = {step.fact_id for step in copied}
@@ -99,12 +104,13 @@ def _from_dossier(copied: DossierStep, reference: str) -> TimelineStep:
     if isinstance(body, payments.PaymentTransitioned):
         step = _transition(fact.id, fact.record_time, body)
     else:
-        step = TimelineStep(fact.id, fact.record_time, kind, words(kind), _detail(fact, body))
+        step = TimelineStep(fact.id, fact.record_time, words(kind), _detail(fact, body))
     if isinstance(body, reconciler.PaymentResolved):
         step.title = f"Proved {'settled' if body.settled else 'not settled'}"
         step.hashes = [*body.evidence.message_hashes, *body.evidence.file_hashes]
         step.tone = "proof"
     step.scheme_time = copied.scheme_time if copied.HasField("scheme_time") else None
+    step.fact_type = None if body is None else type(body)
     step.actor = fact.person
     if copied.message.hash:  # Evidence is cited by its hash alone.
         step.message_type = copied.message.type or type_of(copied.message.content)
@@ -120,7 +126,6 @@ def _transition(
     return TimelineStep(
         fact_id,
         record_time,
-        type="PaymentTransitioned",
         title=words(state),
         detail=" · ".join(filter(None, parts)),
         tone=tone(state),

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
+from lastro.accounts.v1.facts_pb2 import HoldPlaced, HoldReleased, SentToSuspense
 from lastro.accounts.v1.resources_pb2 import Entry
 from lastro.facts.v1.facts_pb2 import GetProgressResponse, ListPartitionOwnersResponse
 from lastro.payments import states
@@ -85,9 +86,9 @@ def test_the_ledger_has_the_last_word_on_where_the_money_is():
     rejected = Payment(direction=DIRECTION_OUT, state=states.REJECTED)
     credited = Payment(direction=DIRECTION_IN, state=states.CREDITED)
 
-    assert status_of(rejected, {"HoldPlaced"}).headline.startswith("Held")
-    assert not status_of(rejected, {"HoldPlaced", "HoldReleased"}).headline.startswith("Held")
-    assert "suspense" in status_of(credited, {"SentToSuspense"}).headline
+    assert status_of(rejected, {HoldPlaced}).headline.startswith("Held")
+    assert not status_of(rejected, {HoldPlaced, HoldReleased}).headline.startswith("Held")
+    assert "suspense" in status_of(credited, {SentToSuspense}).headline
 
 
 def test_only_a_state_that_should_have_been_left_is_marked_as_stuck():

@@ -4,6 +4,7 @@ import asyncio
 
 from aiohttp import web
 
+from lastro.accounts.v1.facts_pb2 import HoldPlaced
 from lastro.facts.v1.facts_pb2 import ParkedFact
 from lastro.payments import states
 from lastro.payments.v1.payments_pb2 import PaymentFilter
@@ -75,9 +76,9 @@ async def payment(context: PageContext) -> web.Response:
     if again := await ask("payments", bank.payments.get_payment(payment_id=context.id)):
         found = again.payment
     steps = timeline.complete(audited.steps if audited else [], found)
-    recorded = {step.type for step in steps}
+    recorded = {step.fact_type for step in steps if step.fact_type}
     if audited and "accounts" in audited.uncopied:
-        recorded.discard("HoldPlaced")  # The hold may have ended since the copy stopped.
+        recorded.discard(HoldPlaced)  # The hold may have ended since the copy stopped.
     return context.render(
         "payment",
         payment=found,
