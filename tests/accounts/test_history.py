@@ -10,7 +10,6 @@ from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.brasilia import BRASILIA, end_of, start_of
 from lastro.errors import InvalidRequest, StaleRead
 from lastro_accounts.domain.account import LEDGER
-from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.cache import AggregateCache
 from tests.accounts.support import open_in, statement
 from tests.support import open_account
@@ -120,14 +119,10 @@ def test_the_cache_of_accounts_is_bounded():
     assert len(states) == 32
 
 
-async def test_a_deposit_is_stored_as_the_same_bytes_as_ever(stack, bank, ledger):
-    account = await open_in(bank, 0)
-    posted = await ledger.deposit(account_id=account, amount_cents=1, description="kept")
-    _, position = ACCOUNTS.locate(posted.posting_id)
-    async with stack.superuser("accounts") as db:
-        (stored,) = await log.read_range(db, 0, position, position)
-    assert (stored.type, stored.body.hex()) == ("Deposited", "0a060a046b657074")
-    assert ACCOUNTS.decode(stored.type, stored.body).memo == facts.Memo(description="kept")
+def test_a_deposit_that_an_earlier_release_stored_is_read_as_it_was_meant():
+    stored = bytes.fromhex("0a060a046b657074")
+    assert ACCOUNTS.decode("Deposited", stored) == facts.Deposited(memo={"description": "kept"})
+    assert ACCOUNTS.decode("FromALaterRelease", stored) is None
 
 
 async def test_a_read_says_how_fresh_it_is(bank, ledger):

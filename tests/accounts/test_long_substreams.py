@@ -3,6 +3,8 @@
 import pytest
 
 from lastro.accounts import errors
+from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import without_suffix
 from lastro.accounts.v1.facts_pb2 import HoldReleased
 from lastro_accounts.domain import holds
 from lastro_accounts.domain.account import HOLD_SUBJECT
@@ -48,7 +50,7 @@ async def test_a_reversal_does_not_read_the_earlier_reversals(stack, bank, ledge
     part = {"account_id": account, "posting_id": posting_id, "amount_cents": 1}
     await ledger.batch_reverse_postings(requests=[part] * PARTS)
     async with stack.superuser("accounts") as db:
-        position = int(posting_id.rpartition("/")[2])
+        _, position = ACCOUNTS.locate(without_suffix(posting_id))
         (original,) = await log.read_range(db, 0, position, position)
 
     command = reverse(account, posting_id, original, 1, None)

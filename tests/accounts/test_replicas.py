@@ -100,6 +100,7 @@ async def test_while_a_replica_is_down_only_its_part_of_a_batch_fails(halves, ev
     accounts = [await open_in(even, shard) for shard in (1, 0, 3)]
     await halves.stop("accounts-2")
     requests = [DepositRequest(account_id=account, amount_cents=1) for account in accounts]
-    results = (await even.accounts.batch_deposit(requests=requests)).results
+    once = even.with_options(retry=False).accounts
+    results = (await once.batch_deposit(requests=requests)).results
     assert results[1].response.account_id == accounts[1]
     assert all(isinstance(LastroError.from_status(r.error), Transient) for r in results[::2])

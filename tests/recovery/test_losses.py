@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from lastro.accounts.catalog import ACCOUNTS
+from lastro.accounts.posting_ids import without_suffix
 from lastro.errors import ForkedHistory, LogFenced
 from lastro.facts.v1.recovery_facts_pb2 import FactDiscarded, LossAccepted
 from lastro.payments.errors import RequestLost
@@ -49,13 +51,18 @@ async def test_a_posting_that_nobody_kept_takes_two_people_and_becomes_a_break(w
     assert await world.breaks(payer) == [("LOST_POSTING", -70)]
     assert {tuple(loss.people) for loss in await losses(world, "accounts")} == {("First", "second")}
     later = await world.bank.accounts.transfer(account_id=payer, to_account_id=shop, amount_cents=1)
-    assert int(later.posting_id.split("/")[2]) > int(lost.posting_id.split("/")[2])
+    assert position_of(later) > position_of(lost)
 
     with pytest.raises(ForkedHistory) as forked:
         [_ async for _ in world.bank.accounts.stream_facts(cursor=cursor)]
     async for response in world.bank.accounts.stream_facts(cursor=forked.value.details["cursor"]):
         if any(fact.body.Is(LossAccepted.DESCRIPTOR) for fact in response.facts):
             break
+
+
+def position_of(posting):
+    _, position = ACCOUNTS.locate(without_suffix(posting.posting_id))
+    return position
 
 
 async def losses(world, service):
