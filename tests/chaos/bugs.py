@@ -72,7 +72,7 @@ def acknowledge_before_commit():
         return await asyncio.shield(answer)
 
     async def store_or_fail(batch):
-        withdraws = any(each.record.type == "Withdrawn" for each in batch.draft.written)
+        withdraws = any(each.record.type == "Withdrawn" for each in batch.pending.written)
         if withdraws and next(turns) % 5 == 0:
             raise Unavailable("the connection was lost before the commit")
         await store(batch)
