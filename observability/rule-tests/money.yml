@@ -147,3 +147,18 @@ tests:
       - eval_time: 15m
         expr: count by (indicator) (ALERTS{alertname="LastroPixTooSlow", alertstate="firing"})
         exp_samples: [{labels: '{indicator="order_to_message"}', value: 1}, {labels: '{indicator="order_to_verdict"}', value: 1}]
+
+  - name: work is overdue even if no replica leads, so that none reports when it was last done
+    interval: 1m
+    input_series:
+      - series: lastro_audit_checkpoint_timestamp_seconds
+        values: 0 60 stale
+      - series: lastro_compared_timestamp_seconds{counterparty="pix"}
+        values: 0 60 stale
+    promql_expr_test:
+      - eval_time: 15m
+        expr: count(ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 23m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="LastroAuditOverdue"}', value: 1}, {labels: '{alertname="LastroReconciliationBehind"}', value: 1}]

@@ -29,10 +29,11 @@ groups:
           summary: "Audit found a log that does not match its hashes or its copy"
           runbook: docs/runbook.md#chain-failure
 
+      # Only the leader reports these times. Looking back covers a service that has none.
       - alert: LastroAuditOverdue
         expr: |
-          time() - max(lastro_audit_checkpoint_timestamp_seconds) > 900
-          or time() - max(lastro_audit_verification_timestamp_seconds) > 26 * 3600
+          time() - max(max_over_time(lastro_audit_checkpoint_timestamp_seconds[1d])) > 900
+          or time() - max(max_over_time(lastro_audit_verification_timestamp_seconds[1d])) > 26 * 3600
         for: 5m
         labels: {severity: ticket}
         annotations:
@@ -48,7 +49,7 @@ groups:
           runbook: docs/runbook.md#open-breaks
 
       - alert: LastroReconciliationBehind
-        expr: time() - max(lastro_compared_timestamp_seconds{counterparty="pix"}) > 900
+        expr: time() - max(max_over_time(lastro_compared_timestamp_seconds{counterparty="pix"}[1d])) > 900
         for: 5m
         labels: {severity: ticket}
         annotations:

@@ -19,6 +19,8 @@ _USUAL_EVENTS = 5_000_000
 _EVENTS_PER_ACCOUNT = 50
 _TABLES = "entries", "periods", "accounts", "days", "holds"
 _CONNECTIONS = 2
+_COLUMNS = """SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
+              WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped"""
 
 # Each account is opened, then sends and receives in turn. No hash is real: a rebuild checks none.
 _SEED = """
@@ -56,7 +58,7 @@ async def run(rig: Rig) -> Report:
             measured.count = await job.run(f"{stores['read'].name}_app")
     async with rig.stack.superuser("read") as db:
         totals = await db.fetchrow(
-            """SELECT (SELECT count(*) FROM live.entries) + (SELECT count(*) FROM live.accounts),
+            """SELECT (SELECT count(*) FROM live.entries) + (SELECT count(*) FROM live.accounts)
                        AS event_count,
                    (SELECT sum(posted_cents) FROM live.periods) AS posted_cents"""
         )
@@ -85,13 +87,15 @@ async def _copy_seconds(rig: Rig) -> float:
     async with rig.stack.superuser("read") as db:
         folder = await db.fetchval("SHOW data_directory")
         indexes = await db.fetch("SELECT indexdef FROM pg_indexes WHERE schemaname = 'live'")
+        columns = {table: await db.fetchval(_COLUMNS, f"live.{table}") for table in _TABLES}
     dumps, loads = [], []
     for table, part in product(_TABLES, range(_CONNECTIONS)):
         file = f"'{folder}/{table}.{part}' BINARY"
         is_in_part = f"(hashtid(ctid) & 255) % {_CONNECTIONS} = {part}"
-        # Every column, whichever they are: the table that it is loaded into is made `LIKE` it.
-        dumps.append(f"COPY (SELECT * FROM live.{table} WHERE {is_in_part}) TO {file}")
-        loads.append(f"COPY {table} FROM {file}")
+        dumps.append(
+            f"COPY (SELECT {columns[table]} FROM live.{table} WHERE {is_in_part}) TO {file}"
+        )
+        loads.append(f"COPY {table} ({columns[table]}) FROM {file}")
     new_indexes = [index["indexdef"].replace(" ON live.", " ON ") for index in indexes]
     await _execute(rig, "read", dumps)
     await _execute(rig, "read", (f"CREATE TABLE {name} (LIKE live.{name})" for name in _TABLES))

@@ -124,7 +124,8 @@ async def _time_copy_and_join(rig: Rig, csv: list[bytes]) -> float:
                CREATE TEMPORARY TABLE lines (reference text COLLATE "C", day date, cents bigint)"""
         )
         started = perf_counter()
-        await db.copy_to_table("lines", source=source(), format="csv")
+        columns = "reference", "day", "cents"
+        await db.copy_to_table("lines", source=source(), columns=columns, format="csv")
         differences = await db.fetch(
             """SELECT reference FROM lines FULL JOIN postings USING (reference)
                WHERE cents IS DISTINCT FROM amount_cents"""
