@@ -3,6 +3,7 @@ import os
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
+import gc
 import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 
 from lastro_dev.stack.options import Options
 from lastro_dev.stack.stack import Stack
+from lastro_runtime.telemetry import metrics
 from tests import support
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,6 +24,18 @@ hypothesis.settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     for item in items:  # A folder's tests share stacks, so they share a worker.
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
+def pytest_unconfigure():
+    """Free the services that tests ran in this process, which global gauges still refer to.
+
+    Left for the interpreter's exit, a gRPC server's destructor finds its own module gone, and
+    Python can then only print "Error in sys.excepthook".
+    """
+    metrics.CONSUMER_LAG_SECONDS.clear()
+    metrics.CONSUMER_HALTED.clear()
+    metrics.FENCED.set_function(lambda: 0)
+    gc.collect()
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -56,7 +56,7 @@ async def pipe(
     query: str,
     target: Connection,
     table: str,
-    columns: Sequence[str] | None = None,
+    columns: Sequence[str],
 ) -> None:
     """Copy a query's rows into `columns`, as PostgreSQL's own bytes, which nothing here parses."""
     with TemporaryFile() as spool:
