@@ -8,7 +8,7 @@ from lastro_runtime.clock import Clock
 from lastro_runtime.db.pool import Database
 from lastro_runtime.scheduling.work_queue import MAX_KEYS, Work, partition_digits
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _BACKLOG_POLL_SECONDS = 0.02
 
 

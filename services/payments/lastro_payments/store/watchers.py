@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
+from time import monotonic
 
 from lastro.ids import partition_of
 from lastro_payments.domain.model import State
@@ -10,9 +11,9 @@ from lastro_runtime.domain import Written
 from lastro_runtime.scheduling.ownership import Ownership
 
 _MIN_PAUSE_SECONDS = 0.025
-# The owner hears of its own commits, and polls only for the few that another replica makes.
-_OWNED_POLL_SECONDS = 0.5
-_OTHERS_POLL_SECONDS = 0.05
+_MAX_PAUSE_SECONDS = 0.4
+_PAUSES_PER_AGE = 8
+"""Where a watch must poll, its pause doubles whenever the watch is this many pauses old."""
 
 
 class Watchers:
@@ -32,17 +33,20 @@ class Watchers:
         changed = asyncio.Event()
         events = self._events.setdefault(payment_id, set())
         events.add(changed)
+        start_time, pause_seconds = monotonic(), _MIN_PAUSE_SECONDS
         try:
             while True:
                 changed.clear()
                 yield
                 if self._ownership.owns(partition_of(payment_id)):
+                    # The owner hears of its own commits, and polls only for those of others.
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(_seconds_to_next(_OWNED_POLL_SECONDS)):
+                        async with asyncio.timeout(_seconds_to_next(_MAX_PAUSE_SECONDS)):
                             await changed.wait()
-                    await asyncio.sleep(_seconds_to_next(_MIN_PAUSE_SECONDS))
-                else:
-                    await asyncio.sleep(_seconds_to_next(_OTHERS_POLL_SECONDS))
+                    pause_seconds = _MIN_PAUSE_SECONDS
+                elif pause_seconds * _PAUSES_PER_AGE < monotonic() - start_time:
+                    pause_seconds = min(pause_seconds * 2, _MAX_PAUSE_SECONDS)
+                await asyncio.sleep(_seconds_to_next(pause_seconds))
         finally:
             events.remove(changed)
             if not events:
