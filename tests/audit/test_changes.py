@@ -65,6 +65,14 @@ async def test_a_hash_of_the_wrong_length_is_located(audited, victim, place, gar
     assert located(findings) == {("ALTERED", place, partition_of(victim), victim, 3)}
 
 
+async def test_a_type_altered_to_look_like_a_newer_releases_is_still_located(audited, victim):
+    async with meddling(audited.stack, *COPY) as db:
+        change = f"UPDATE {COPY[1]} SET type = 'HoldPlacedV2' WHERE key = $1 AND version = 3"
+        await db.execute(change, victim)
+        findings = await verify(audited.bank, services=["accounts"])
+    assert located(findings) == {("ALTERED", "COPY", partition_of(victim), victim, 3)}
+
+
 async def test_a_body_cannot_be_hidden_in_the_column_before_it(audited, victim):
     """256 bytes more leave the one byte that holds the column's length as it was."""
     await audited.bank.audit.list_reads(reason="a long story " * 30)

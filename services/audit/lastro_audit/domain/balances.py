@@ -54,7 +54,7 @@ class ReplayedBalances:
                 if fact.version > projected_version:
                     continue
             _, posted_cents, held_cents = replayed.get(fact.key, _NO_FACTS)
-            if fact.type_starts_with(_HOLD_CHANGE_PREFIXES):
+            if fact.sealed.startswith(_HOLD_CHANGE_PREFIXES, fact.type_offset):
                 held_cents += self._held_change(fact)
             replayed[fact.key] = fact.version, posted_cents + fact.amount_cents, held_cents
 
@@ -64,7 +64,7 @@ class ReplayedBalances:
     def _held_change(self, fact: SealedFact) -> int:
         """A fact that was altered counts as zero here, and is reported by its chain."""
         try:
-            change = _HOLD_CHANGES.read(fact)
+            change = _HOLD_CHANGES.read(fact.read_content())
         except DecodeError:
             return 0
         except UnknownFactType as error:

@@ -18,7 +18,15 @@ _unpack_numbers = struct.Struct(">32sqq16xq").unpack_from
 _DIGEST_LENGTH_OFFSET = HASH_BYTES + 40
 _TRACE_LENGTH_OFFSET = HASH_BYTES + 41
 _KEY_OFFSET = HASH_BYTES + 42
-_TEXT_COUNT = 7
+_TEXTS_FROM_TYPE = 6  # Type, counterparty, subject, cause, caller and person.
+
+
+class Content(msgspec.Struct, gc=False):
+    """What a catalog needs in order to decode a fact."""
+
+    type: str
+    body: bytes
+    amount_cents: int
 
 
 class SealedFact(msgspec.Struct, gc=False):
@@ -30,27 +38,24 @@ class SealedFact(msgspec.Struct, gc=False):
     amount_cents: int
     key: bytes
     sealed: bytes
+    type_offset: int
+    """Where in `sealed` the type's name begins."""
 
-    def type_starts_with(self, prefixes: tuple[bytes, ...]) -> bool:
-        return self.sealed.startswith(prefixes, _KEY_OFFSET + len(self.key) + 1)
-
-    @property
-    def type(self) -> str:
-        _key, type_name, _rest = self.sealed[_KEY_OFFSET:].split(b"\0", 2)
-        return type_name.decode()
-
-    @property
-    def body(self) -> bytes:
-        after_texts = self.sealed[_KEY_OFFSET:].split(b"\0", _TEXT_COUNT)[-1]
-        return after_texts[self.sealed[_DIGEST_LENGTH_OFFSET] + self.sealed[_TRACE_LENGTH_OFFSET] :]
+    def read_content(self) -> Content:
+        type_name, *_, rest = self.sealed[self.type_offset :].split(b"\0", _TEXTS_FROM_TYPE)
+        body_start = self.sealed[_DIGEST_LENGTH_OFFSET] + self.sealed[_TRACE_LENGTH_OFFSET]
+        return Content(type_name.decode(), rest[body_start:], self.amount_cents)
 
 
 def unseal(facts: Iterable[bytes]) -> list[SealedFact]:
     unsealed = []
     for sealed in facts:
         own_hash, position, version, amount_cents = _unpack_numbers(sealed)
-        key = sealed[_KEY_OFFSET : sealed.index(0, _KEY_OFFSET)]
-        unsealed.append(SealedFact(own_hash, position, version, amount_cents, key, sealed))
+        key_end = sealed.index(0, _KEY_OFFSET)
+        key = sealed[_KEY_OFFSET:key_end]
+        unsealed.append(
+            SealedFact(own_hash, position, version, amount_cents, key, sealed, key_end + 1)
+        )
     return unsealed
 
 

@@ -65,5 +65,5 @@ class Copier:
         await db.copy_records_to_table("copies", columns=_COLUMNS, records=rows)
         await trees.save(db, service, grown)
         if self._catalog is ACCOUNTS:
-            ends = [(each.key, each.version) for each in records if spans.ends_at(each.version)]
-            await spans.add(db, ends)
+            last_of_spans = [each for each in records if each.version % spans.MIN_LENGTH == 0]
+            await spans.add(db, [(each.key, each.version) for each in last_of_spans])

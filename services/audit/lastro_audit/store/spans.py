@@ -16,8 +16,8 @@ from lastro_audit.store.copies import read_versions
 from lastro_runtime.db.pool import Connection, columns
 from lastro_runtime.domain import Record
 
-_SHORTEST = 100
-_LENGTHS = _SHORTEST, _SHORTEST**2, _SHORTEST**3
+MIN_LENGTH = 100
+_LENGTHS = MIN_LENGTH, MIN_LENGTH**2, MIN_LENGTH**3
 
 SpanEnd = tuple[str, int]
 """An account, and a version of it at which a span ends."""
@@ -48,11 +48,7 @@ _FROM_FACTS = f"""
 _FROM_SPANS = f"""
     SELECT sum(amount_cents)::bigint AS amount_cents, min(earliest_time) AS earliest_time,
            max(latest_time) AS latest_time
-    FROM spans WHERE length = $3 / {_SHORTEST} AND {_IN_SPAN}"""
-
-
-def ends_at(version: int) -> bool:
-    return version % _SHORTEST == 0
+    FROM spans WHERE length = $3 / {MIN_LENGTH} AND {_IN_SPAN}"""
 
 
 async def add(db: Connection, ends: Sequence[SpanEnd]) -> None:
@@ -151,6 +147,6 @@ def _by_length(ends: Sequence[SpanEnd]) -> Iterator[tuple[int, list[SpanEnd]]]:
 
 
 def _compute(length: int) -> str:
-    total = _FROM_FACTS if length == _SHORTEST else _FROM_SPANS
+    total = _FROM_FACTS if length == MIN_LENGTH else _FROM_SPANS
     return f"""SELECT key, version, $3::int AS length, amount_cents, earliest_time, latest_time
         FROM unnest($1::text[], $2::bigint[]) asked(key, version), LATERAL ({total}) total"""

@@ -146,7 +146,8 @@ class PartitionVerifier:
             links = await copies.read_links(db, self._service, replay.find_missing_links(facts))
             nodes = await trees.read_nodes(db, self._tree, first, last)
             if self._service == "accounts" and len(self._wrong_spans) < MAX_FAULTS:
-                ends = [(f.key.decode(), f.version) for f in facts if spans.ends_at(f.version)]
+                last_of_spans = [each for each in facts if each.version % spans.MIN_LENGTH == 0]
+                ends = [(each.key.decode(), each.version) for each in last_of_spans]
                 self._wrong_spans += await spans.find_wrong(db, ends)
         replay.check_chains(facts, links)
         replay.grow_tree(facts, nodes)
