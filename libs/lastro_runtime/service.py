@@ -15,9 +15,10 @@ from lastro.tls import Identity
 from lastro_runtime.addresses import join_address, split_address
 from lastro_runtime.consumers.consumer import Consumer
 from lastro_runtime.consumers.feed import Feed, remote_log
+from lastro_runtime.consumers.lost_facts import OnLoss
 from lastro_runtime.consumers.postponing import PostponingReactor
 from lastro_runtime.consumers.projection import Apply, Forget, Projection
-from lastro_runtime.consumers.reactor import OnLoss, Reactions, Reactor
+from lastro_runtime.consumers.reactor import Reactions, Reactor
 from lastro_runtime.consumers.relay import Relay, connect_redis
 from lastro_runtime.db.pool import Database
 from lastro_runtime.domain import Model, Record, State
@@ -186,7 +187,7 @@ class Service(Process):
             )
 
         async def count_parked() -> None:
-            count = await reactor.count_parked(self.ownership.partitions)
+            count = await reactor.parked.count(self.ownership.partitions)
             metrics.PARKED_FACTS.labels(name).set(count)
 
         self.every(f"{name} parked", _PARKED_CHECK_SECONDS, count_parked)

@@ -249,7 +249,9 @@ def test_money_that_a_rail_has_moved_posts_on_a_blocked_and_empty_account(memory
 
 def test_a_rails_credit_to_a_closed_account_goes_to_suspense(memory):
     account = closed_account(memory)
-    written = memory.run(rails.settle(account, "p", 40, Book.CONTA_PI, PIX), caller="payments")
+    written = memory.run(
+        rails.post_movement(account, "p", 40, Book.CONTA_PI, PIX), caller="payments"
+    )
     assert legs_of(written) == [
         (account, "SentToSuspense", 0),
         ("suspense-0", "Booked", 40),
@@ -277,12 +279,14 @@ def test_the_banks_own_return_spends_blocked_money_unless_a_court_blocked_it(mem
 
 def test_a_posting_whose_cause_a_rail_lost_is_not_made_again(memory):
     account = memory.open()
-    first, _ = memory.run(rails.settle(account, "p", 40, Book.CONTA_PI, PIX), caller="payments")
+    first, _ = memory.run(
+        rails.post_movement(account, "p", 40, Book.CONTA_PI, PIX), caller="payments"
+    )
     orphan = facts.PostingOrphaned(
         posting_id=posting_id(first.record), amount_cents=40, rail_reference="E1"
     )
     memory.run(orphans.mark(account, orphan))
-    again = memory.run(rails.settle(account, "q", 40, Book.CONTA_PI, PIX), caller="payments")
+    again = memory.run(rails.post_movement(account, "q", 40, Book.CONTA_PI, PIX), caller="payments")
     assert legs_of(again) == [(account, "PostingConfirmed", 0)]
     assert memory[account].orphans == ()
 
@@ -310,9 +314,9 @@ def postings_of_every_kind(memory):
         capture(account, 1, to_id=other),
         reverse(account, deposit),
         rails.capture(account, "p", 1, Book.CONTA_PI, PIX),
-        rails.settle(account, "q", 1, Book.CONTA_PI, PIX),
-        rails.settle(closed, "r", 1, Book.CONTA_PI, PIX),
-        rails.send_back(account, "s", 1, Book.CONTA_PI, PIX),
+        rails.post_movement(account, "q", 1, Book.CONTA_PI, PIX),
+        rails.post_movement(closed, "r", 1, Book.CONTA_PI, PIX),
+        rails.reverse_debit(account, "s", 1, Book.CONTA_PI, PIX),
         bank_returns.pay_from_suspense(closed, "t", 1, Book.CONTA_PI, PIX, "E0"),
     ]
     approval = memory.run(adjustments.approve(account, posting_id(proposal.record)), person="two")

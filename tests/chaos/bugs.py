@@ -39,15 +39,15 @@ def credit_on_acsp():
     from lastro_payments.domain import endings
     from lastro_payments.domain.pix import receiving
 
-    commit_answer = receiving.commit_answer
+    record_answer = receiving.record_answer
 
     def answer_and_credit(unit, payment, *rest):
-        commit_answer(unit, payment, *rest)
+        record_answer(unit, payment, *rest)
         payment = unit[payment.payment_id]
         if payment.state == states.ACCEPTED and not payment.on_us:
             endings.settle(unit, payment, events.SETTLEMENT_REPORTED)
 
-    receiving.commit_answer = answer_and_credit
+    receiving.record_answer = answer_and_credit
 
 
 def acknowledge_before_commit():

@@ -86,7 +86,7 @@ def _begin(unit, decide):
 def post(again):
     def decide(unit, payment):
         if not payment.on_us and dispatch.is_due(payment, unit.now, RULES, again=again):
-            dispatch.commit(unit, payment, MESSAGE, RULES)
+            dispatch.record(unit, payment, MESSAGE, RULES)
 
     return decide
 
@@ -128,14 +128,14 @@ def give_back(cents):
             asked = {"return_id": "D", "amount_cents": cents, "reason": reason, "description": ""}
             returns.send_back(unit, payment, payment_id=key, **asked)
             outbound.note_hold(unit, unit[key])
-            sending.commit_attempt(unit, unit[key], MESSAGE)
+            sending.record_attempt(unit, unit[key], MESSAGE)
         else:
             back = pix(key, pb.DIRECTION_IN, amount_cents=cents, original_id=KEY)
             back.pix.return_reason = pb.RETURN_REASON_REQUESTED
             receiving.receive(unit, back, arrival(back))
             if unit[key].reject_code:
                 raise Refusal
-            receiving.commit_answer(unit, unit[key], MESSAGE, RULES)
+            receiving.record_answer(unit, unit[key], MESSAGE, RULES)
         settle(unit, unit[key], on.SETTLEMENT_REPORTED)
 
     return decide

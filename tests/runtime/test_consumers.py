@@ -157,15 +157,15 @@ async def test_a_failing_fact_is_parked_with_its_key_and_redriven_in_order(sourc
     await reaches(sink, "j-1", 5)
     await source.store.submit_all([add("k-1", 7, "d"), add("j-1", 5, "e")])
     await reaches(sink, "j-1", 10)
-    await reactor.redrive()
-    parked = await reactor.list_parked()
+    await reactor.parked.redrive()
+    parked = await reactor.parked.first_page()
     assert [each.record.cause for each in parked] == ["a", "b", "d"]
     assert "a bug" in parked[0].error
 
     broken.clear()
-    await asyncio.gather(reactor.redrive(), reactor.redrive())
+    await asyncio.gather(reactor.parked.redrive(), reactor.parked.redrive())
 
-    assert (await sink.cents("k-1"), await reactor.count_parked()) == (7, 0)
+    assert (await sink.cents("k-1"), await reactor.parked.count()) == (7, 0)
 
 
 async def test_an_outage_is_retried_and_never_parked(source, sink):
@@ -180,7 +180,7 @@ async def test_an_outage_is_retried_and_never_parked(source, sink):
     await source.store.submit(add("k-1", 1, "a"))
 
     await reaches(sink, "k-1", 1)
-    assert await reactor.count_parked() == 0
+    assert await reactor.parked.count() == 0
 
 
 async def test_a_fact_of_a_newer_release_is_skipped(source, sink):

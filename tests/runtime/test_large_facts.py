@@ -118,13 +118,13 @@ async def test_large_parked_facts_are_listed_in_part_and_all_redriven(new_log, r
         return copy(record, fact)
 
     async def all_parked():
-        return await reactor.count_parked() == 30
+        return await reactor.parked.count() == 30
 
     reactor = sink.follow(source, {Deposited: fragile})
     await deposit(source, ["k-1"], [100 * KIB] * 30)
     await eventually(all_parked)
 
-    assert [each.record.version for each in await reactor.list_parked()] == list(range(1, 12))
+    assert [each.record.version for each in await reactor.parked.first_page()] == list(range(1, 12))
     broken = False
-    await reactor.redrive()
-    assert (await sink.cents("k-1"), await reactor.count_parked()) == (30, 0)
+    await reactor.parked.redrive()
+    assert (await sink.cents("k-1"), await reactor.parked.count()) == (30, 0)

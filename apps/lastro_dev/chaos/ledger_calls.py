@@ -55,7 +55,7 @@ def pay_with_fee(clients: Clients) -> Call:
     moves, to = {account: -cents}, clients.customer().account_id
     if to != account and partition_of(to) == partition_of(account) and cents > 1:
         moves[to] = cents - 1
-    legs = moves | {Book.FEES.beside(account): -sum(moves.values())}
+    legs = moves | {Book.FEES.in_shard_of(account): -sum(moves.values())}
     listed = [{"account_id": key, "amount_cents": amount} for key, amount in legs.items()]
     kind, person = "accounts.create_posting", clients.user_of(account)
     return clients.command(kind, account, -cents, moves, acting_as=person, legs=listed)

@@ -14,7 +14,7 @@ class Book(StrEnum):
     IN_TRANSIT = "in-transit"
     SUSPENSE = "suspense"
 
-    def beside(self, key: str) -> str:
+    def in_shard_of(self, key: str) -> str:
         """This book's account in the shard of `key`."""
         return self + "-" + key[-1]
 

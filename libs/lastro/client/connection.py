@@ -43,7 +43,7 @@ _TRANSPORT_CODES = (
 )
 
 
-class Caller(Protocol):
+class Transport(Protocol):
     """A connection, with or without TLS."""
 
     def is_ready(self) -> bool: ...

@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from lastro.client.connection import Caller, Metadata
+from lastro.client.connection import Metadata, Transport
 from lastro.client.merging import Merger
 from lastro.errors import OutcomeUnknown, Unavailable
 
@@ -16,7 +16,7 @@ _GRACE_SECONDS = 1.0
 
 
 class DirectRoute:
-    def __init__(self, connection: Caller) -> None:
+    def __init__(self, connection: Transport) -> None:
         self._connection = connection
         self._merger = Merger(connection)
         self._was_unreachable = False
@@ -68,7 +68,7 @@ class DirectRoute:
 class DirectRoutes:
     """To the replicas of one service that own partitions."""
 
-    def __init__(self, connect: Callable[[str], Caller]) -> None:
+    def __init__(self, connect: Callable[[str], Transport]) -> None:
         self._connect = connect
         self._routes: dict[str, DirectRoute] = {}
         self._retiring: set[asyncio.Task[None]] = set()

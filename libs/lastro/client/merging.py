@@ -11,7 +11,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from lastro.client.connection import MAX_REQUEST_BYTES, Caller, Metadata
+from lastro.client.connection import MAX_REQUEST_BYTES, Metadata, Transport
 from lastro.client.headers import PERSON, PERSON_OF_EACH_ITEM, TRACEPARENT, encode_headers
 from lastro.errors import LastroError
 
@@ -42,7 +42,7 @@ class _Waiting(NamedTuple):
 class Merger:
     """Sends whatever has gathered as soon as it can: a lone call never waits for company."""
 
-    def __init__(self, connection: Caller) -> None:
+    def __init__(self, connection: Transport) -> None:
         self._connection = connection
         self._queues: dict[tuple[MethodDescriptor, Metadata], list[_Waiting]] = {}
         self._slots: dict[MethodDescriptor, asyncio.Semaphore] = defaultdict(

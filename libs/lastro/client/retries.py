@@ -47,10 +47,11 @@ def is_worth_retrying(error: LastroError) -> bool:
 
 
 def settles_earlier_attempts(error: LastroError) -> bool:
-    """Whether an earlier attempt that took effect would have been replayed in this error's place.
+    """Whether this error proves that no earlier attempt took effect.
 
-    An outage, a bug, the policy and a missing method all answer without looking at the request id.
-    A rate limit leaves it unused, so an attempt that is still running may yet take effect.
+    It does if the service looked the request id up, since it would have replayed such an attempt.
+    An outage and a bug prove nothing. Nor does a rate limit, as an attempt may still be running.
     """
-    at_the_door = isinstance(error, CallerNotAllowed | BackOfficeOnly) or type(error) is Rejected
-    return isinstance(error, Rejected) and not at_the_door and error.code != Overloaded.code
+    # A bare `Rejected` is what gRPC's UNIMPLEMENTED becomes.
+    before_look_up = isinstance(error, CallerNotAllowed | BackOfficeOnly) or type(error) is Rejected
+    return isinstance(error, Rejected) and not before_look_up and error.code != Overloaded.code

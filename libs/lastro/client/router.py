@@ -10,7 +10,7 @@ from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
 
-from lastro.client.connection import Caller, Metadata
+from lastro.client.connection import Metadata, Transport
 from lastro.client.direct import DirectRoutes
 from lastro.client.merging import Merger
 from lastro.client.retries import Retries
@@ -32,7 +32,7 @@ _LIST_OWNERS = pb.DESCRIPTOR.services_by_name["FactsService"].methods_by_name["L
 class Router:
     """To one service."""
 
-    def __init__(self, address: str, connect: Callable[[str], Caller]) -> None:
+    def __init__(self, address: str, connect: Callable[[str], Transport]) -> None:
         self.connection = connect(address)
         """To the service's own address, which leads to any of its replicas."""
         self._merger = Merger(self.connection)

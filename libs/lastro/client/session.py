@@ -12,7 +12,7 @@ from uuid import uuid4
 from google.protobuf.descriptor import MethodDescriptor
 
 from lastro.client.batches import BatchCall
-from lastro.client.connection import Caller, Connection, Metadata
+from lastro.client.connection import Connection, Metadata, Transport
 from lastro.client.headers import CALLER, PERSON, TRACEPARENT, encode_headers
 from lastro.client.merging import Merger
 from lastro.client.renewal import SecureConnection
@@ -29,7 +29,7 @@ from lastro.errors import LastroError, OutcomeUnknown, Rejected, Transient, Unav
 from lastro.home import find_address, find_tls_dir
 from lastro.tls import Identity
 
-Route = tuple[Caller, Merger]
+Route = tuple[Transport, Merger]
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Connections:
             self._routers[service] = Router(address, partial(self.connect, service))
         return self._routers[service]
 
-    def connect(self, service: str, address: str) -> Caller:
+    def connect(self, service: str, address: str) -> Transport:
         """A new connection, for whoever asked to close. Under TLS, `service` must answer there."""
         if folder := self.tls_dir or find_tls_dir(self.home):
             return SecureConnection(address, service, Identity.in_folder(folder))

@@ -4,7 +4,7 @@ import sys
 
 
 def current_traceparent() -> str:
-    """Empty unless it is sampled: calls with different contexts cannot share a batch."""
+    """Empty unless it is sampled: carrying a trace costs something at every step."""
     # Another thread may be halfway through importing it.
     get_current_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
     if get_current_span is None:

@@ -16,8 +16,11 @@ class Stored(NamedTuple):
     complete_time: datetime | None
 
 
-class Rewound(Unavailable):
-    """the stored checkpoint is behind what was read; reading again from there"""
+MOVED = "the checkpoint is not where this replica left it"
+
+
+class RestartFromCheckpoint(Unavailable):
+    """{why}; reading again from the stored checkpoint"""
 
 
 async def lock(db: Connection, consumer: str, partitions: Collection[int]) -> dict[int, Head]:

@@ -63,24 +63,32 @@ class Feed:
         Facts of `skipped_types` may be left out, which saves decoding them.
         """
         offsets, clock = dict(start), asyncio.get_running_loop().time
-        check_time, unheard = -inf, set(offsets)
+        # Redis can miss a fact without a trace, so the log itself is checked now and then.
+        check_time = -inf
+        silent = set(offsets)  # The partitions that Redis has not mentioned since the last check.
         while True:
-            # A check that is due waits for Redis to run dry, or the producer would be asked for
-            # what is about to arrive anyway. If it never does, only the silent partitions are.
-            if (wait_seconds := check_time - clock()) > -_MAX_CHECK_DELAY_SECONDS:
-                chunks = await self._read_streams(offsets, skipped_types, max(wait_seconds, 0))
-                asked = offsets
+            # A check that is due waits for a lull in Redis, or the producer would be asked for
+            # what is about to arrive anyway. If no lull comes, only silent partitions are checked.
+            if clock() > check_time + _MAX_CHECK_DELAY_SECONDS:
+                from_redis, to_check = None, silent
             else:
-                chunks, asked = None, {partition: offsets[partition] for partition in unheard}
-            if chunks:
-                unheard -= {chunk.partition for chunk in chunks}
+                wait_seconds = max(check_time - clock(), 0)
+                from_redis = await self._read_streams(offsets, skipped_types, wait_seconds)
+                to_check = set(offsets)
+
+            if from_redis:
+                chunks = from_redis
+                silent -= {chunk.partition for chunk in chunks}
             else:
-                # If Redis was merely dry, it will soon have whatever one read of the log leaves.
-                next_try = -inf if chunks is None else clock()
+                asked = {partition: offsets[partition] for partition in to_check}
                 chunks = await self.read_log(asked) if asked else []
-                unheard = set(offsets)
-                caught_up = all(chunk.complete_time for chunk in chunks)
-                check_time = clock() + _CHECK_SECONDS if caught_up else next_try
+                silent = set(offsets)
+                if all(chunk.complete_time for chunk in chunks):
+                    check_time = clock() + _CHECK_SECONDS
+                elif from_redis is None:
+                    check_time = -inf  # Still behind, and Redis cannot help: read the log again.
+                else:
+                    check_time = clock()  # Redis works, and will soon have the rest.
             offsets |= {chunk.partition: chunk.end for chunk in chunks}
             yield chunks
 

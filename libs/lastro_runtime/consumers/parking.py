@@ -19,8 +19,8 @@ logger = structlog.get_logger()
 
 class Effect(NamedTuple):
     record: Record
-    answer: Command[Any] | Exception
-    """The command that the fact calls for, or the error that came instead."""
+    command_or_error: Command[Any] | Exception
+    """What the fact's reaction gave."""
 
     @property
     def location(self) -> tuple[int, int]:
@@ -45,11 +45,11 @@ async def execute(batch: Batch[Any], consumer: str, effects: Sequence[Effect]) -
         )
     }
     rows = []
-    for record, answer in effects:
+    for record, command in effects:
         if first_parked.get(record.key, record.position) < record.position:
             error = "waiting behind an earlier fact of its key"
         else:
-            result = answer if isinstance(answer, Exception) else await batch.execute(answer)
+            result = command if isinstance(command, Exception) else await batch.execute(command)
             if not isinstance(result, Exception):
                 continue
             about = {"consumer": consumer, "key": record.key, "trace_id": trace_id(record.trace)}

@@ -110,9 +110,11 @@ class PostponingReactor(Reactor[State]):
             raise _Postponed from None
 
     async def _execute(self, batch: Batch[State], effects: Sequence[Effect]) -> None:
-        if later := [each.record for each in effects if isinstance(each.answer, _Postponed)]:
+        if later := [
+            each.record for each in effects if isinstance(each.command_or_error, _Postponed)
+        ]:
             await postponed.add(batch.db, self.name, [(self._destination_of(r), r) for r in later])
-        ready = [each for each in effects if not isinstance(each.answer, _Postponed)]
+        ready = [each for each in effects if not isinstance(each.command_or_error, _Postponed)]
         await super()._execute(batch, ready)
 
     async def _drain(
@@ -140,8 +142,8 @@ class PostponingReactor(Reactor[State]):
         effects: Sequence[Effect],
     ) -> None:
         async def finish(batch: Batch[State]) -> None:
-            owned = [record for record in records if record.partition in batch.pending.heads]
-            taken = await postponed.take(batch.db, self.name, destination, owned)
+            stored_here = [record for record in records if record.partition in batch.pending.heads]
+            taken = await postponed.take(batch.db, self.name, destination, stored_here)
             await self._execute(batch, [each for each in effects if each.location in taken])
 
         await writer.transact(commands_of(effects), {r.partition for r in records}, finish)

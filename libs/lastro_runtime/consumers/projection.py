@@ -33,7 +33,7 @@ async def project(db: Connection, consumer: str, chunks: Sequence[Chunk], apply:
     read_from = {chunk.partition: chunk.after for chunk in chunks}
     stored = await checkpoints.lock(db, consumer, read_from)
     if checkpoints.went_back(stored, read_from) or checkpoints.may_have_forked(stored, chunks):
-        raise checkpoints.Rewound
+        raise checkpoints.RestartFromCheckpoint(why=checkpoints.MOVED)
     records = [
         record
         for chunk in chunks

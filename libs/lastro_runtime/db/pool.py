@@ -55,7 +55,7 @@ class Database:
             connect=self._connect,
             min_size=0,
             max_size=size,
-            init=self._admit,
+            init=self._prepare_connection,
             reset=_keep_session,
             target_session_attrs=SessionAttribute.any if replica else SessionAttribute.read_write,
             server_settings=_SESSION | session,
@@ -131,10 +131,11 @@ class Database:
     async def _connect(self, *_: Any, **options: Any) -> Connection:
         return await self._hosts.connect(**options)
 
-    async def _admit(self, db: Connection) -> None:
+    async def _prepare_connection(self, db: Connection) -> None:
         await require_usable(db, self._schema)
         if not self._replica:
-            # A restarted primary shows commits that its standby lacks, until one more commit.
+            # A restarted primary can show commits that its standby lacks. The empty message forces
+            # a commit, which waits until the standby has them all. The same query names the server.
             self.server = await db.fetchval(
                 """SELECT pg_postmaster_start_time() || '/' || oid,
                           pg_logical_emit_message(true, 'lastro', '')

@@ -56,6 +56,10 @@ class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
     body: bytes
     hash: bytes
 
+    @property
+    def is_first_of_command(self) -> bool:
+        return bool(self.digest)
+
 
 def chain_hash(previous: bytes, r: Record) -> bytes:
     """The hash of a record's columns, after `previous`: its key's last hash, or empty at first.

@@ -16,6 +16,9 @@ State = TypeVar("State")
 Shown = TypeVar("Shown", covariant=True)
 Summary = TypeVar("Summary")
 
+_NO_CONTENT = b"\0"
+"""The digest of an internal command. It is not empty, since a digest marks a first fact."""
+
 
 @dataclass(frozen=True)
 class Summarizer(Generic[Summary]):
@@ -47,9 +50,11 @@ class Model(Generic[State]):
     """By the prefix of the subjects that each one is for."""
     is_snapshot_usable: Callable[[State], bool] | None = None
     """To ignore only some snapshots, when a new format would make every long key load anew."""
-    may_name: Callable[[State, str, Message, bool], bool] | None = None
-    """Whether a key in this state may have this person on this fact. If not, the fact names nobody.
-    The last argument says whether it is the first fact of a caller's request."""
+    may_record_person: Callable[[State, str, Message, bool], bool] | None = None
+    """Takes a key's state, the command's person, a fact, and whether it is a request's first fact.
+
+    If it says no, the fact is stored with no person. So a payee's facts never name the payer.
+    """
 
     def summarizer_of(self, subject: str) -> Summarizer[Any] | None:
         for prefix, summarizer in self.summarizers.items():
@@ -64,7 +69,10 @@ class UnitOfWork(Protocol[Shown]):
     now: datetime
     context: CallContext
     restore_time: datetime
-    """When the log was last found restored. Of what began before then, it may lack the end."""
+    """When the log was last restored, failed over or crashed, or `EPOCH` if never.
+
+    Work that began before this time may have had later facts, which were lost.
+    """
 
     def __getitem__(self, key: str) -> Shown:
         """The state of one of the command's keys, with everything recorded so far applied."""
@@ -90,20 +98,23 @@ class UnitOfWork(Protocol[Shown]):
         subject: str = "",
         effective_time: datetime | None = None,
     ) -> Record:
-        """Append a fact. A command's first fact goes to its first key, which remembers it."""
+        """Append a fact. A command's first must go to `keys[0]`.
+
+        That one stores the cause and the digest, by which a retry is recognized.
+        """
 
 
 class Command(msgspec.Struct, Generic[State]):
     keys: Sequence[str]
-    """The key addressed, then any others that the decision reads or writes."""
+    """The key that the command is about, then any others that the decision reads or writes."""
     decide: Callable[[UnitOfWork[State]], object]
     substreams: Sequence[tuple[str, str]] = ()
     """Each `(key, subject)` that the decision reads."""
     cause: str = ""
-    """A cause takes effect once per key addressed: a request id, or `@` and an inner event's name.
-    Without one the command may only read."""
-    digest: bytes = b"\0"
-    """Tells a retry from another request under the same cause."""
+    """The idempotency key, unique for each `keys[0]`: a caller's request id or, for a command that
+    arises inside the bank, `INTERNAL` and a name. Without one the command may only read."""
+    digest: bytes = _NO_CONTENT
+    """A fingerprint of the request, which tells a retry from another request under its cause."""
     context: CallContext = CallContext()
     expected_version: int | None = None
 

@@ -27,10 +27,10 @@ class Batch(Generic[State]):
         states: AggregateCache[State],
         index: Index[State] | None,
         pending: PendingFacts[State],
-        for_callers: LastroError | None = None,
+        new_request_error: LastroError | None = None,
     ) -> None:
-        """`for_callers` is the answer to every new request, while callers are held off."""
-        self._for_callers = for_callers
+        """`new_request_error` is what every new request gets, until a recovery has ended."""
+        self._new_request_error = new_request_error
         self.db = db
         self.pending = pending
         self._model = model
@@ -118,8 +118,8 @@ class Batch(Generic[State]):
             if earlier.digest != command.digest:
                 return RequestIdReused(request_id=cause)
             return Outcome(earlier, True) if isinstance(earlier, Record) else _replay(earlier)
-        if self._for_callers and cause and not cause.startswith(INTERNAL):
-            return self._for_callers
+        if self._new_request_error and cause and not cause.startswith(INTERNAL):
+            return self._new_request_error
         expected, current = command.expected_version, pending.states[key].version
         if expected is not None and expected != current:
             metrics.VERSION_CONFLICTS.labels(partition_of(key)).inc()

@@ -1,4 +1,7 @@
-"""The SQL of the log."""
+"""The SQL of the log.
+
+The column `heads.owned` says that this database stores the partition. It is not about replicas.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -92,6 +95,8 @@ async def find_outcomes(db: Connection, causes: Collection[Pair]) -> dict[Pair, 
     """What each `(key, cause)` has led to, if anything."""
     if not causes:
         return {}
+    # The hash finds the row through `facts_by_cause`, and the text rules out a collision. Joining
+    # key and cause keeps the planner off `facts_by_key`, which would walk the key's whole history.
     # Each LATERAL has a LIMIT, which keeps it an index probe whatever the statistics say.
     rows = await db.fetch(
         f"""SELECT {_FACT}, {_REFUSAL}

@@ -133,9 +133,9 @@ class PendingFacts(Generic[State]):
         partition = partition_of(key)
         position, version = self._positions[partition] + 1, before.version + 1
         caller, person, trace, _, _ = command.context
-        if person and (may_name := self._model.may_name):
+        if person and (may_record_person := self._model.may_record_person):
             is_requested = not cause.startswith(INTERNAL)
-            person = person if may_name(before.state, person, fact, is_requested) else ""
+            person = person if may_record_person(before.state, person, fact, is_requested) else ""
         record = Record(
             position, version, self.now, effective_time or self.now, amount_cents, partition,
             key, type(fact).__name__, counterparty, subject, cause, caller, person,
@@ -160,7 +160,7 @@ class PendingFacts(Generic[State]):
         self._current(key)
 
     def _current(self, key: str) -> Current[State]:
-        # Checked even when a neighbour has loaded the key, or the mistake would show only at rest.
+        # Even if another command of the batch loaded it, or the bug would show only under no load.
         if key not in self._command.keys:
             raise LookupError(f"the command did not name the key {key}")
         if (current := self.states.get(key)) is None:

@@ -48,7 +48,7 @@ class Reader(Generic[State]):
         async with self._database.connection() as db:
             heads, stage, _ = await log.read_log_status(db)
             if self._fence:
-                await self._fence.admit(db, Stage(stage))
+                await self._fence.check_stage(db, Stage(stage))
         stored_here = {key for key in keys if partition_of(key) in heads}
         found = self._cache.peek(stored_here, heads)
         if missing := stored_here - found.keys():

@@ -28,7 +28,8 @@ class Chunk(msgspec.Struct, array_like=True):
     after: Head
     records: list[Record]
     complete_time: datetime | None
-    """Set if, at this time, the partition held nothing newer."""
+    """The reader is complete up to this time: the partition then held nothing after the chunk.
+    None if more facts were already waiting."""
 
     @property
     def end(self) -> Head:

@@ -1,4 +1,5 @@
-"""Facts as audit re-reads them: each one's hash, then the bytes that it is the hash of.
+"""Facts in the form that audit verifies. A "sealed" fact is its stored hash, followed by the bytes
+that it should be the hash of. Nothing is encrypted.
 
 PostgreSQL assembles these from the columns, so a verification costs the service almost nothing.
 """
@@ -28,6 +29,7 @@ SEALED = r"""CASE WHEN length(hash) = 32 AND length(digest) < 256 AND length(tra
     || textsend(person) || '\x00' || digest || trace || body"""
 
 _unpack = msgspec.msgpack.Decoder(list[bytes]).decode
+# In MessagePack, 0xdd starts an array and 0xc6 a string of bytes. A length of four bytes follows.
 _ARRAY_HEADER_BYTES = 5
 
 

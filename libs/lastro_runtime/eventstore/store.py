@@ -87,26 +87,26 @@ class EventStore(Generic[State]):
         if (location := self.catalog.locate(fact_id)) is None:
             return None
         partition, position = location
-        async with self._reading_even_if_short(partition) as db:
+        async with self._reading_despite_fence(partition) as db:
             found = await log.read_range(db, partition, position, position)
         if not found:
-            await self._require_whole_in(partition)
+            await self._require_no_lost_facts_in(partition)
         return next(iter(found), None)
 
     @asynccontextmanager
     async def reading(self, partition: int) -> AsyncIterator[Connection]:
-        """A connection to the partition's database. What it read counts only if it ends well."""
-        async with self._reading_even_if_short(partition) as db:
+        """A connection to its database. Raises on exit if it has moved or its log is fenced."""
+        async with self._reading_despite_fence(partition) as db:
             yield db
-        await self._require_whole_in(partition)
+        await self._require_no_lost_facts_in(partition)
 
-    async def _require_whole_in(self, partition: int) -> None:
+    async def _require_no_lost_facts_in(self, partition: int) -> None:
         if fence := self._fence_of(partition):
             await fence.check_new_server()
-            fence.require_whole()
+            fence.require_no_lost_facts()
 
     @asynccontextmanager
-    async def _reading_even_if_short(self, partition: int) -> AsyncIterator[Connection]:
+    async def _reading_despite_fence(self, partition: int) -> AsyncIterator[Connection]:
         async with self.database_of(partition).connection() as db:
             yield db
             if partition not in await log.read_heads(db):
@@ -127,13 +127,13 @@ class EventStore(Generic[State]):
             raise
         chunks = {chunk.partition: chunk for chunks in answers for chunk in chunks}
         for partition, chunk in chunks.items():
-            if (fence := self._fence_of(partition)) and not fence.is_whole:
+            if (fence := self._fence_of(partition)) and not fence.has_all_facts:
                 chunk.complete_time = None  # Facts from before this time may yet come back.
         return [chunk for chunk in chunks.values() if chunk.records or chunk.complete_time]
 
     async def read_sealed(self, partition: int, first: int, last: int) -> Sealed:
         """Audit must be able to show what a fenced log lacks."""
-        async with self._reading_even_if_short(partition) as db:
+        async with self._reading_despite_fence(partition) as db:
             return await read_sealed(db, partition, first, last)
 
     async def read_losses(self, partition: int) -> list[LossAccepted]:
@@ -156,13 +156,13 @@ class EventStore(Generic[State]):
         fence = self._fence_of(partition)
         return fence.state.restore_time if fence else EPOCH
 
-    def require_whole(self) -> None:
+    def require_no_lost_facts(self) -> None:
         """Raises `LogFenced` if any database lacks facts."""
         for fence in self._fences:
-            fence.require_whole()
+            fence.require_no_lost_facts()
 
     async def hear_witnesses(self) -> None:
-        """Until it is known whether each database that has just come back is whole."""
+        """Waits until each database that has just come back is known to have lost facts or not."""
         for fence in self._fences:
             await fence.check_new_server()
 

@@ -2,6 +2,7 @@
 
 A snapshot is never trusted to be the latest, because a fact can join a substream without its
 summary being loaded: from a command that does not read it, an older release or a refill.
+The snapshots are in the table `thread_snapshots`, where "thread" means substream.
 """
 
 from collections.abc import Collection, Mapping
@@ -16,7 +17,7 @@ from lastro_runtime.domain import Model, Record, Summarizer
 from lastro_runtime.eventstore import log
 from lastro_runtime.eventstore.cache import Current, decode_own, encode_state, parse_message
 
-LONG_THREAD_FACTS = 20
+LONG_SUBSTREAM_FACTS = 20
 """A shorter substream costs less to read again than to keep a snapshot of."""
 
 
@@ -45,7 +46,7 @@ async def load(
         if (summarizer := model.summarizer_of(subject))
     }
     may_be_long = [
-        substream for substream in found if states[substream[0]].version >= LONG_THREAD_FACTS
+        substream for substream in found if states[substream[0]].version >= LONG_SUBSTREAM_FACTS
     ]
     for row in await _read_snapshots(db, may_be_long):
         substream = row["key"], row["subject"]
@@ -71,7 +72,7 @@ async def save_snapshots(
             *(states[key].version, each.fact_count, encode_state(each.summary)),
         )
         for (key, subject), each in substreams.items()
-        if each.fact_count >= LONG_THREAD_FACTS and each.snapshot_version != states[key].version
+        if each.fact_count >= LONG_SUBSTREAM_FACTS and each.snapshot_version != states[key].version
     ]
     if rows:
         await db.executemany(

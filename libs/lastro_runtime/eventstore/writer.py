@@ -79,7 +79,7 @@ class Writer(Generic[State]):
         self._index = index
         self._waiting: deque[_Job[State]] = deque()
         self._waiting_commands = 0
-        self._turned_away = False
+        self._refused_since_pause = False
         self._arrival = asyncio.Event()
 
     async def submit(self, commands: Sequence[Command[State]]) -> list[Outcome | Exception]:
@@ -105,8 +105,8 @@ class Writer(Generic[State]):
             return (await read_state(db)).restore_time
 
     def note_overload(self) -> None:
-        """A caller was told that too much is waiting, and others may be at the door."""
-        self._turned_away = True
+        """A caller was refused for overload, so gRPC probably holds more calls unread."""
+        self._refused_since_pause = True
 
     async def transact(
         self,
@@ -134,17 +134,20 @@ class Writer(Generic[State]):
                 await self._gather()
 
     async def _gather(self) -> None:
-        """Under load, pause while calls keep coming, to join the next batch or to be turned away.
+        """Under load, pause so that gRPC can read the calls that it has queued.
 
-        gRPC admits one call in each turn of the event loop, and a commit takes few turns. Without
-        this, batches would stay small, and an overload would pile up unanswered at the door.
+        It reads one call in each turn of the event loop, and a commit takes few turns. Without the
+        pause, batches would stay small, and an overload would queue up instead of being refused.
         """
         seen = 1
         for _ in range(_MAX_GATHERING_STEPS):
             arriving = len(self._waiting) - seen >= _MIN_ARRIVALS_PER_STEP
-            if not ((arriving and self._waiting_commands < _ENOUGH_COMMANDS) or self._turned_away):
+            if not (
+                (arriving and self._waiting_commands < _ENOUGH_COMMANDS)
+                or self._refused_since_pause
+            ):
                 return
-            seen, self._turned_away = len(self._waiting), False
+            seen, self._refused_since_pause = len(self._waiting), False
             await asyncio.sleep(_GATHERING_STEP_SECONDS)
 
     def _take_jobs(self) -> list[_Job[State]]:
@@ -197,10 +200,13 @@ class Writer(Generic[State]):
             if self.fence and not self.fence.is_checked:
                 raise _NewServer
             heads, stage, restore_time = await log.lock_heads(db, partitions)
-            for_callers = await self.fence.admit(db, Stage(stage)) if self.fence else None
+            new_request_error = None
+            if self.fence:
+                await self.fence.check_stage(db, Stage(stage))
+                new_request_error = self.fence.error_for_new_requests(Stage(stage))
             await self.states.align(db, heads)
             pending = PendingFacts(self._model, heads, self._clock.now(), restore_time)
-            batch = Batch(db, self._model, self.states, self._index, pending, for_callers)
+            batch = Batch(db, self._model, self.states, self._index, pending, new_request_error)
             if load_ahead:
                 await batch.load_ahead(commands)
             results = [await job.work(batch) for job in jobs]

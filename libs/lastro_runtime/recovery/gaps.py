@@ -81,8 +81,9 @@ class _Partition:
         )
 
     async def kept_by_time(self) -> int:
-        """Where audit cannot show a fork: a witness of lost facts saw nothing recorded after them.
+        """Estimates where the log forked, if audit cannot show it, from the witnesses' times.
 
+        Facts recorded after the last one that a witness of the lost history saw must be new.
         Too early an answer only makes consumers read some facts again, which they can bear.
         """
         times = [

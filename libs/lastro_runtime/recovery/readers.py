@@ -76,7 +76,7 @@ class ReadersApi:
     ) -> pb.DiscardFactResponse:
         database, subject = self._store.writers[0].database, f"discard {request.fact_id}"
         for reactor in (each for each in self._consumers if isinstance(each, Reactor)):
-            if (record := await reactor.find_parked(request.fact_id)) is None:
+            if (record := await reactor.parked.find(request.fact_id)) is None:
                 continue
             agreement = await approvals.agree(database, subject, context, request.reason)
             if agreement.is_complete:
@@ -90,7 +90,7 @@ class ReadersApi:
                     reasons=agreement.reasons,
                 )
                 command = losses.record_all(record.partition, [discarded], context)
-                await reactor.discard(record, command, self._writer_of(record.partition))
+                await reactor.parked.discard(record, command, self._writer_of(record.partition))
             return pb.DiscardFactResponse(people=agreement.people, discarded=agreement.is_complete)
         if (earlier := await approvals.read(database, subject)).is_complete:
             return pb.DiscardFactResponse(people=earlier.people, discarded=True)
@@ -99,5 +99,5 @@ class ReadersApi:
     def _writer_of(self, partition: int) -> Writer[Any]:
         database = self._store.database_of(partition)
         (found,) = (each for each in self._logs if each.writer.database is database)
-        found.fence.require_whole()
+        found.fence.require_no_lost_facts()
         return found.writer

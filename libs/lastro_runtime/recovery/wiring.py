@@ -68,7 +68,7 @@ class Recovery:
         self._readers = ReadersApi(store, self._consumers, self._logs, Repairs(), replicas)
         server.add(RECOVERY_SERVICE, self._api, self._readers)
         # The tables beside a short log would say that its lost facts never happened.
-        server.admit = store.require_whole
+        server.require_serving = store.require_no_lost_facts
         metrics.FENCED.set_function(lambda: bool(store.fence_reason))
 
     def use(self, repairs: Repairs) -> None:
@@ -76,7 +76,7 @@ class Recovery:
 
     def keep_answering_reads(self) -> None:
         """For a service whose reads come from another store."""
-        self._server.admit = lambda: None
+        self._server.require_serving = lambda: None
 
     def start(self) -> None:
         for fence, _ in self._logs:

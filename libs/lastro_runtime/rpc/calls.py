@@ -51,7 +51,7 @@ class Call:
     def __enter__(self) -> Self:
         return self
 
-    def admit(self, context: CallContext) -> CallContext:
+    def start_span(self, context: CallContext) -> CallContext:
         """The context of what this call causes."""
         rpc, self._is_forwarded = self._rpc, context.forwarded
         # Items that merely travel together are sampled one by one, where they become commands.

@@ -71,7 +71,7 @@ class FactsApi:
     async def list_parked_facts(self, *_: object) -> pb.ListParkedFactsResponse:
         response = pb.ListParkedFactsResponse()
         for reactor in self._reactors():
-            for record, error, park_time in await reactor.list_parked():
+            for record, error, park_time in await reactor.parked.first_page():
                 response.parked_facts.add(
                     consumer=reactor.name,
                     fact_id=reactor.feed.catalog.fact_id(record.partition, record.position),
@@ -83,8 +83,8 @@ class FactsApi:
         return response
 
     async def redrive_facts(self, *_: object) -> pb.RedriveFactsResponse:
-        tried = sum([await reactor.redrive() for reactor in self._reactors()])
-        left = sum([await reactor.count_parked() for reactor in self._reactors()])
+        tried = sum([await reactor.parked.redrive() for reactor in self._reactors()])
+        left = sum([await reactor.parked.count() for reactor in self._reactors()])
         return pb.RedriveFactsResponse(redriven_count=max(tried - left, 0), parked_count=left)
 
     async def _follow(self, offsets: Mapping[int, Head]) -> AsyncIterator[list[Chunk]]:
@@ -94,7 +94,7 @@ class FactsApi:
                 yield chunks
         except ForkedHistory as error:
             await self._store.hear_witnesses()
-            self._store.require_whole()  # The facts may come back, so the caller should wait.
+            self._store.require_no_lost_facts()  # The facts may come back, so the caller should wait.
             if found := await self._feed.find_losses(offsets):
                 kept = {p: Head(loss.kept_position, loss.kept_hash) for p, loss in found.items()}
                 error.details["cursor"] = _encode_cursor({**offsets, **kept})

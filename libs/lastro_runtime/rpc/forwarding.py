@@ -62,7 +62,7 @@ class Forwarder:
         return await call_in_shares(method, batch, self._addresses_for(method, batch), send)
 
     def _may_forward(self, context: CallContext) -> bool:
-        has_company = bool(self._ownership.others or self._replicas.peer_addresses)
+        has_company = bool(self._ownership.others or self._replicas.of_other_databases)
         return has_company and not context.forwarded
 
     def _address_for(self, method: MethodDescriptor, request: Any) -> str | None:

@@ -36,7 +36,7 @@ class ProgressApi:
         ownership, owners = self._ownership, {}
         if not context.forwarded:
             method = FACTS_SERVICE.methods_by_name["ListPartitionOwners"]
-            answers = await self._replicas.ask_peers(method, request, _PATIENCE_SECONDS)
+            answers = await self._replicas.ask_other_databases(method, request, _PATIENCE_SECONDS)
             owners = {
                 owner.partition: owner.address
                 for answer in answers.values()
@@ -79,7 +79,7 @@ class ProgressApi:
                 consumer=consumer.name,
                 producer=consumer.feed.catalog.service,
                 positions=await consumer.progress(known),
-                parked_count=await consumer.count_parked() if isinstance(consumer, Reactor) else 0,
+                parked_count=await consumer.parked.count() if isinstance(consumer, Reactor) else 0,
                 halt_reason=next(filter(None, halt_reasons), ""),
             )
         return response

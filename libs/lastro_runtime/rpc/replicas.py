@@ -20,8 +20,8 @@ _CALL_SECONDS = 30
 
 class Replicas:
     def __init__(self, service: str, ownership: Ownership, connections: Connections) -> None:
-        self.peer_addresses: Collection[str] = ()
-        """Of replicas that have other databases. They take no part in this one's ownership."""
+        self.of_other_databases: Collection[str] = ()
+        """`LASTRO_PEERS`: replicas that have other databases, and share those out by themselves."""
         self._own_context = CallContext(service)
         self._ownership = ownership
         self._routes = DirectRoutes(partial(connections.connect, service))
@@ -62,10 +62,10 @@ class Replicas:
             set(self._ownership.others.values()), method, request, timeout_seconds
         )
 
-    async def ask_peers(
+    async def ask_other_databases(
         self, method: MethodDescriptor, request: Message, timeout_seconds: float
     ) -> dict[str, Any]:
-        return await self._ask(self.peer_addresses, method, request, timeout_seconds)
+        return await self._ask(self.of_other_databases, method, request, timeout_seconds)
 
     async def close(self) -> None:
         await self._routes.close()
@@ -88,4 +88,4 @@ class Replicas:
         return {address: answer for address, answer in answers if answer is not None}
 
     def _retire_former_owners(self) -> None:
-        self._routes.keep_only({*self._ownership.others.values(), *self.peer_addresses})
+        self._routes.keep_only({*self._ownership.others.values(), *self.of_other_databases})

@@ -84,7 +84,7 @@ class Server:
         self._health = health.aio.HealthServicer()
         self._probed_health = health.aio.HealthServicer()
         self._bank_services: list[str] = []
-        self.admit: Callable[[], None] = lambda: None
+        self.require_serving: Callable[[], None] = lambda: None
         """Raises if the service's own RPCs cannot be served now. The runtime's always are."""
         self._services = [health.SERVICE_NAME, reflection.SERVICE_NAME]
         self._calls: set[asyncio.Task[Any] | None] = set()
@@ -183,7 +183,7 @@ class Server:
             caller, by_replica = authorize(grpc_context, headers)
             context = contexts.read(headers, caller, request, by_replica=by_replica)
             if not is_runtime:
-                self.admit()
+                self.require_serving()
             return context
 
         return identify
@@ -200,7 +200,7 @@ class Server:
                 with Call(rpc, request) as observed:
                     if len(self._calls) > MAX_CALLS:
                         raise Overloaded
-                    context = observed.admit(identify(grpc_context, request))
+                    context = observed.start_span(identify(grpc_context, request))
                     validate(request)
                     observed.response = response = await handle(request, context)
                 return response
@@ -224,7 +224,7 @@ class Server:
                 with Call(rpc, request) as observed, suppress(grpc.aio.InternalError):
                     if len(self._streams) > MAX_STREAMS:
                         raise Overloaded
-                    context = observed.admit(identify(grpc_context, request))
+                    context = observed.start_span(identify(grpc_context, request))
                     validate(request)
                     async for response in handle(request, context):
                         await grpc_context.write(response)

@@ -42,7 +42,9 @@ COMMANDS = Counter("lastro_commands", "Commands that recorded facts.", ["shard"]
 PARTITION_OWNED = Gauge(
     "lastro_partition_owned", "1 if this replica owns the partition.", ["partition"]
 )
-LOG_LINES_LOST = Counter("lastro_log_lines_lost", "Lines of the log that could not be written.")
+LOG_LINES_LOST = Counter(
+    "lastro_log_lines_lost", "Application log lines that could not be written."
+)
 
 rpc_requests, rpc_seconds = cache(RPC_REQUESTS.labels), cache(RPC_SECONDS.labels)
 _commands = cache(COMMANDS.labels)
@@ -58,22 +60,22 @@ def show_owned(partitions: Collection[int]) -> None:
         PARTITION_OWNED.labels(partition).set(partition in partitions)
 
 
-def expose(context: str, host: str, port: int) -> None:
+def expose(service: str, host: str, port: int) -> None:
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     SERVING.set(1)
     for shard in range(PARTITIONS):  # A rate misses whatever a series is born with.
         VERSION_CONFLICTS.labels(shard)
         COMMANDS.labels(shard)
     registry = prometheus_client.CollectorRegistry()
-    registry.register(_InContext(context))
+    registry.register(_WithServiceLabel(service))
     prometheus_client.start_http_server(port, host, registry)
 
 
-class _InContext(Collector):
+class _WithServiceLabel(Collector):
     """Each series says whose it is, so that rules and dashboards fit any scrape configuration."""
 
-    def __init__(self, context: str) -> None:
-        self._label = {"context": context}
+    def __init__(self, service: str) -> None:
+        self._label = {"context": service}
 
     def collect(self) -> Iterator[Metric]:
         for metric in prometheus_client.REGISTRY.collect():

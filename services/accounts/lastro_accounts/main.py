@@ -50,7 +50,7 @@ def _connect_replicas(service: Service, settings: AccountsSettings, store: Shard
     store.peers = [Peer(address, service.bank.session) for address in settings.peers.split()]
     for peer in store.peers:
         service.every("peers", _PEERS_CHECK_SECONDS, peer.read_heads)
-    service.replicas.peer_addresses = [peer.address for peer in store.peers]
+    service.replicas.of_other_databases = [peer.address for peer in store.peers]
     service.forwarder.log_reads = ("GetAccount", "GetOutcome", "GetTransfer")
     service.server.add(PEERS_SERVICE, PeersApi(store))
 

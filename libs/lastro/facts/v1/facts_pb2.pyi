@@ -57,9 +57,9 @@ class Fact(_message.Message):
     amount_cents: _builtins.int
     """In the ledger, the change to the posted balance: positive for a credit."""
     counterparty: _builtins.str
-    """In the ledger, the account on the other side."""
+    """In the ledger, the account on the other side. In payments, the customer's own account."""
     subject: _builtins.str
-    """Groups the facts of one key that tell one story, such as those of a hold."""
+    """Names a substream: the facts of one key about one thing, such as a hold."""
     cause: _builtins.str
     """The caller's request id, or `@` and the id of whatever caused this inside the bank."""
     caller: _builtins.str

@@ -53,24 +53,26 @@ class Fence:
         return self._checked_server == self._database.server
 
     @property
-    def is_whole(self) -> bool:
+    def has_all_facts(self) -> bool:
         return self.is_checked and self.state.stage is not Stage.FENCED
 
-    async def admit(self, db: Connection, stage: Stage) -> LogFenced | None:
-        """Under a batch's locks. Raises if nothing may be written, and returns what callers get."""
-        if stage is Stage.OPEN:
-            return None
-        self.state = await state.read_state(db)
-        self.require_whole()
-        return self._error()
+    async def check_stage(self, db: Connection, stage: Stage) -> None:
+        """Given the stage that was just read from the database. Raises if the log is fenced."""
+        if stage is not Stage.OPEN:
+            self.state = await state.read_state(db)
+            self.require_no_lost_facts()
 
-    def require_whole(self) -> None:
+    def error_for_new_requests(self, stage: Stage) -> LogFenced | None:
+        """After a recovery the bank's own work resumes first, and callers are still refused."""
+        return None if stage is Stage.OPEN else self._error()
+
+    def require_no_lost_facts(self) -> None:
         """For a read that would take the absence of a fact for an answer."""
         if self.state.stage is Stage.FENCED:
             raise self._error()
 
     def suspect(self) -> None:
-        """A reader's place is not in the log. Only what the witnesses then say can fence it."""
+        """A reader's offset is not in the log. Only what the witnesses then say can fence it."""
         self._suspected = True
 
     async def check_new_server(self) -> None:

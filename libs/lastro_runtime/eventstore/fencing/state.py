@@ -21,7 +21,7 @@ class Stage(IntEnum):
     FENCED = 1
     """Nothing is appended, except by recovery."""
     RESUMED = 2
-    """The bank's own work goes on. Callers wait, or they could spend what it has yet to debit."""
+    """Reactions and timers run. New requests are refused, or they could spend money twice."""
 
 
 class LogState(NamedTuple):

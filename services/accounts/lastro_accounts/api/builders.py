@@ -137,7 +137,7 @@ def create_posting(request: pb.CreatePostingRequest, _: CallContext) -> LedgerCo
     addressed = _resolve(request.legs[0])
     for leg in request.legs:
         if leg.account_id == Book.FEES:
-            leg.account_id = Book.FEES.beside(addressed)
+            leg.account_id = Book.FEES.in_shard_of(addressed)
         else:
             _resolve(leg)
     return postings.create_posting(request.legs)

@@ -178,5 +178,5 @@ LEDGER = Model(
     evolve,
     summarizers={HOLD_SUBJECT: HOLDS, POSTING_SUBJECT: POSTINGS},
     is_snapshot_usable=_is_snapshot_usable,
-    may_name=_may_name,
+    may_record_person=_may_name,
 )

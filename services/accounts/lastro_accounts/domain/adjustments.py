@@ -22,7 +22,7 @@ def propose(
         _require_adjustable(ledger, account_id)
         proposal = facts.AdjustmentProposed(
             amount_cents=amount_cents,
-            contra_account_id=book.beside(account_id),
+            contra_account_id=book.in_shard_of(account_id),
             reason=reason,
             reference=reference,
             after_restore=is_after_restore(ledger),
@@ -36,7 +36,7 @@ def propose(
 def approve(account_id: str, adjustment_id: str) -> LedgerCommand:
     subject = POSTING_SUBJECT + adjustment_id
     # Which book the proposal names is known only once it is read, so the command loads them all.
-    contra_books = {book.beside(account_id): book for book in Book}
+    contra_books = {book.in_shard_of(account_id): book for book in Book}
 
     def decide(ledger: Ledger) -> None:
         approver = _require_person(ledger)

@@ -18,10 +18,10 @@ def pay_from_suspense(
     account_id: str, reference: str, amount_cents: int, book: Book, memo: Memo, lies_under: str
 ) -> LedgerCommand:
     """Suspense is debited under the reference that it was credited with, so the two cancel out."""
-    suspense_id, book_id = Book.SUSPENSE.beside(account_id), book.beside(account_id)
+    suspense_id, book_id = Book.SUSPENSE.in_shard_of(account_id), book.in_shard_of(account_id)
 
     def decide(ledger: Ledger) -> None:
-        if orphans.confirm(ledger, account_id, -amount_cents, reference, memo):
+        if orphans.confirm_if_already_posted(ledger, account_id, -amount_cents, reference, memo):
             return
         diverted = facts.SentToSuspense(
             reference=reference, owner=ledger.context.caller, amount_cents=-amount_cents, memo=memo

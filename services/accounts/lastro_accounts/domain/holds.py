@@ -123,7 +123,7 @@ def capture_hold(
     keys = (
         transfers.transfer_keys(account_id, to_id)
         if to_id
-        else (account_id, Book.CASH.beside(account_id))
+        else (account_id, Book.CASH.in_shard_of(account_id))
     )
     return LedgerCommand(keys, decide, [(account_id, HOLD_SUBJECT + reference)])
 

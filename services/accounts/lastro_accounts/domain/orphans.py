@@ -18,7 +18,7 @@ def mark(account_id: str, orphaned: facts.PostingOrphaned) -> LedgerCommand:
     return LedgerCommand([account_id], decide, cause=f"{INTERNAL}orphan/{orphaned.posting_id}")
 
 
-def confirm(
+def confirm_if_already_posted(
     ledger: Ledger, account_id: str, amount_cents: int, reference: str, memo: facts.Memo
 ) -> bool:
     """If an orphan has already moved this money, records its confirmation and returns True."""

@@ -79,7 +79,7 @@ def post(
     effective_time: datetime | None = None,
 ) -> None:
     """Credit an account, or if negative debit it, against one of the bank's books in its shard."""
-    contra_id = book.beside(account_id)
+    contra_id = book.in_shard_of(account_id)
     record_leg(
         ledger,
         account_id,
@@ -134,7 +134,7 @@ def deposit(account_id: str, amount_cents: int, memo: Memo | None) -> LedgerComm
         ledger[account_id].require_unblocked()
         post(ledger, account_id, facts.Deposited(memo=memo), amount_cents, Book.CASH)
 
-    return LedgerCommand([account_id, Book.CASH.beside(account_id)], decide)
+    return LedgerCommand([account_id, Book.CASH.in_shard_of(account_id)], decide)
 
 
 def withdraw(account_id: str, amount_cents: int, memo: Memo | None) -> LedgerCommand:
@@ -142,7 +142,7 @@ def withdraw(account_id: str, amount_cents: int, memo: Memo | None) -> LedgerCom
         ledger[account_id].require_debit(amount_cents, ledger.context.person)
         post(ledger, account_id, facts.Withdrawn(memo=memo), -amount_cents, Book.CASH)
 
-    return LedgerCommand([account_id, Book.CASH.beside(account_id)], decide)
+    return LedgerCommand([account_id, Book.CASH.in_shard_of(account_id)], decide)
 
 
 def create_posting(legs: Sequence[Leg]) -> LedgerCommand:
@@ -189,7 +189,7 @@ def import_posting(
             raise InvalidRequest("effective_time must not be in the future")
         post(ledger, account_id, fact, amount_cents, Book.MIGRATION, effective_time=effective_time)
 
-    return LedgerCommand([account_id, Book.MIGRATION.beside(account_id)], decide)
+    return LedgerCommand([account_id, Book.MIGRATION.in_shard_of(account_id)], decide)
 
 
 def _require_importable(account: Account, now: datetime) -> None:

@@ -45,13 +45,14 @@ def hold(
 
 
 def release(account_id: str, reference: str, amount_cents: int | None = None) -> LedgerCommand:
-    """Frees up to `amount_cents`, or all. If the hold has yet to arrive, it will be void."""
+    """Frees up to `amount_cents`, or all."""
 
     def decide(ledger: Ledger) -> None:
         held = Hold.read(ledger, account_id, reference)
         if held_cents := _held_for_rail(ledger, held):
             held.record_released(ledger, min(amount_cents or held_cents, held_cents))
         elif held.placed is None:
+            # The hold has yet to arrive. A release of zero marks it, so that it will be refused.
             held.record_released(ledger, 0)
 
     return LedgerCommand([account_id], decide, [(account_id, HOLD_SUBJECT + reference)])
@@ -99,7 +100,7 @@ def capture(
     )
 
 
-def settle(
+def post_movement(
     account_id: str,
     reference: str,
     amount_cents: int,
@@ -112,7 +113,7 @@ def settle(
 
     def decide(ledger: Ledger) -> None:
         settled = facts.Settled(reference=reference, owner=ledger.context.caller, memo=memo)
-        if orphans.confirm(ledger, account_id, amount_cents, reference, memo):
+        if orphans.confirm_if_already_posted(ledger, account_id, amount_cents, reference, memo):
             return  # It was posted, and held, for a fact that the rail has since lost.
         _post_or_divert(ledger, account_id, settled, amount_cents, book, reference, memo)
         if held and ledger[account_id].is_open:
@@ -122,7 +123,7 @@ def settle(
     return LedgerCommand(_posting_keys(account_id, book), decide, substreams)
 
 
-def send_back(
+def reverse_debit(
     account_id: str, reference: str, amount_cents: int, book: Book, memo: Memo, original: str = ""
 ) -> LedgerCommand:
     """Credits what a rail had taken under `original`, or else `reference`, as a Reversed fact."""
@@ -134,21 +135,23 @@ def send_back(
     return LedgerCommand(_posting_keys(account_id, book), decide)
 
 
-def move(
-    beside: str, reference: str, amount_cents: int, memo: Memo, *, debit: Book, credit: Book
+def post_between_books(
+    shard_key: str, reference: str, amount_cents: int, memo: Memo, *, debit: Book, credit: Book
 ) -> LedgerCommand:
-    """Between two of the bank's books, in the shard of `beside`. Debiting grows an asset."""
+    """Between two of the bank's books, in the shard of `shard_key`. Debiting grows an asset."""
 
     def decide(ledger: Ledger) -> None:
         settled = facts.Settled(reference=reference, owner=ledger.context.caller, memo=memo)
-        if not orphans.confirm(ledger, credit.beside(beside), amount_cents, reference, memo):
-            post(ledger, credit.beside(beside), settled, amount_cents, debit)
+        if not orphans.confirm_if_already_posted(
+            ledger, credit.in_shard_of(shard_key), amount_cents, reference, memo
+        ):
+            post(ledger, credit.in_shard_of(shard_key), settled, amount_cents, debit)
 
-    return LedgerCommand([credit.beside(beside), debit.beside(beside)], decide)
+    return LedgerCommand([credit.in_shard_of(shard_key), debit.in_shard_of(shard_key)], decide)
 
 
 def _posting_keys(account_id: str, book: Book) -> list[str]:
-    return [account_id, book.beside(account_id), Book.SUSPENSE.beside(account_id)]
+    return [account_id, book.in_shard_of(account_id), Book.SUSPENSE.in_shard_of(account_id)]
 
 
 def _held_for_rail(ledger: Ledger, hold: Hold) -> int:
@@ -167,7 +170,7 @@ def _post_or_divert(
     subject: str = "",
 ) -> None:
     """Posts to the account, whatever its state. If it has closed, the money goes to suspense."""
-    if orphans.confirm(ledger, account_id, amount_cents, reference, memo):
+    if orphans.confirm_if_already_posted(ledger, account_id, amount_cents, reference, memo):
         return
     if ledger[account_id].is_open:
         post(ledger, account_id, fact, amount_cents, book, subject=subject)
@@ -176,5 +179,5 @@ def _post_or_divert(
         reference=reference, owner=ledger.context.caller, amount_cents=amount_cents, memo=memo
     )
     ledger.record(account_id, diverted)
-    suspense_id = Book.SUSPENSE.beside(account_id)
+    suspense_id = Book.SUSPENSE.in_shard_of(account_id)
     post(ledger, suspense_id, facts.Booked(memo=memo), amount_cents, book, counterparty=account_id)

@@ -8,7 +8,7 @@ from lastro_accounts.domain.transfers import TransferInTransit, credit_destinati
 
 def receive_again(transfer: TransferInTransit) -> LedgerCommand:
     """The source has recorded the delivery, so this one cannot be refused."""
-    to_suspense = rails.settle(
+    to_suspense = rails.post_movement(
         transfer.to_id, transfer.posting_id, transfer.amount_cents, Book.IN_TRANSIT, transfer.memo
     )
 

@@ -63,7 +63,7 @@ def transfer_keys(account_id: str, to_id: str) -> tuple[str, ...]:
     """The keys that `send` needs."""
     if account_id == to_id:
         raise InvalidRequest("an account cannot send money to itself")
-    return account_id, to_id, Book.IN_TRANSIT.beside(account_id)
+    return account_id, to_id, Book.IN_TRANSIT.in_shard_of(account_id)
 
 
 def send(
@@ -101,7 +101,7 @@ def receive(transfer: TransferInTransit) -> LedgerCommand:
         else:
             credit_destination(ledger, transfer)
 
-    keys = [to_id, Book.IN_TRANSIT.beside(to_id)]
+    keys = [to_id, Book.IN_TRANSIT.in_shard_of(to_id)]
     return LedgerCommand(keys, decide, cause=transfer.cause, context=transfer.context)
 
 
@@ -139,4 +139,4 @@ def conclude(sent: Record, fact: OutgoingFact, refusal_reason: str) -> LedgerCom
             refused = facts.TransferRefused(reason=refusal_reason, amount_cents=cents)
             ledger.record(from_id, refused, counterparty=to_id, subject=sent.subject)
 
-    return LedgerCommand([from_id, Book.IN_TRANSIT.beside(from_id)], decide)
+    return LedgerCommand([from_id, Book.IN_TRANSIT.in_shard_of(from_id)], decide)

@@ -27,7 +27,7 @@ def _capture(record: Record, fact: facts.PurchaseCaptured) -> LedgerCommand | No
         debit = rails.capture(account_id, reference, fact.amount_cents, BOOK, memo)
     else:
         reference = hold_reference(record.key, fact.rail_reference)
-        debit = rails.settle(account_id, reference, -fact.amount_cents, BOOK, memo)
+        debit = rails.post_movement(account_id, reference, -fact.amount_cents, BOOK, memo)
     return _together([debit, *_releases(account_id, [*fact.used[1:], *fact.released])])
 
 
@@ -35,7 +35,7 @@ def _refund(record: Record, fact: facts.PurchaseRefunded) -> LedgerCommand | Non
     """A refund that needs a review is held, in the commit that credits it."""
     account_id, memo = _account_id(record, fact), _memo(fact)
     purchase = hold_reference(record.key, record.subject)
-    credit = rails.send_back(account_id, purchase, fact.amount_cents, BOOK, memo)
+    credit = rails.reverse_debit(account_id, purchase, fact.amount_cents, BOOK, memo)
     if not fact.review_id:
         return credit
     why = Memo(description="Card refund under review", rail_reference=fact.rail_reference)

@@ -10,7 +10,7 @@ from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
 from lastro_accounts.domain import orphans
 from lastro_accounts.domain.account import Account
 from lastro_accounts.store.log_tail import read_since
-from lastro_runtime.consumers.reactor import OnLoss
+from lastro_runtime.consumers.lost_facts import OnLoss
 from lastro_runtime.domain import INTERNAL, Record
 from lastro_runtime.eventstore.store import EventStore
 

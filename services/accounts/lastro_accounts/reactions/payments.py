@@ -42,11 +42,11 @@ def _on_transition(record: Record, fact: facts.PaymentTransitioned) -> LedgerCom
                 account_id, payment_id, cents, book, memo, fact.suspense_reference
             )
         case ledger_actions.CREDIT:
-            return rails.settle(account_id, payment_id, cents, book, memo)
+            return rails.post_movement(account_id, payment_id, cents, book, memo)
         case ledger_actions.CREDIT_AND_HOLD:
-            return rails.settle(account_id, payment_id, cents, book, memo, held=True)
+            return rails.post_movement(account_id, payment_id, cents, book, memo, held=True)
         case ledger_actions.REVERSE:
-            return rails.send_back(account_id, payment_id, cents, book, memo, original_id)
+            return rails.reverse_debit(account_id, payment_id, cents, book, memo, original_id)
     raise _needs_newer_release(record, f"ledger action {fact.ledger_action}")
 
 
@@ -56,7 +56,9 @@ def _on_liquidity(record: Record, fact: facts.LiquidityMoved) -> LedgerCommand:
     else:
         debit, credit, text = Book.CONTA_PI, Book.RESERVES, "Conta PI top-up"
     memo = Memo(description=text, rail_reference=fact.rail_reference)
-    return rails.move(record.key, record.key, fact.amount_cents, memo, debit=debit, credit=credit)
+    return rails.post_between_books(
+        record.key, record.key, fact.amount_cents, memo, debit=debit, credit=credit
+    )
 
 
 def _book(record: Record, fact: facts.PaymentTransitioned) -> Book:

@@ -38,7 +38,7 @@ async def _redeliver_if_restored(store: Shards, destination: Writer[Account]) ->
     fence = destination.fence
     if fence is None or (since := fence.state.unchecked_since) is None:
         return
-    fence.require_whole()
+    fence.require_no_lost_facts()
     restored = fence.state
     await store.find_partitions_of(destination)
     shards = store.partitions_of(destination)

@@ -230,7 +230,7 @@ def _replace_missing_leg(
     posting: str, kept_leg: Record, amount_cents: int, refilled: Refilled
 ) -> list[LedgerCommand]:
     """Posts the missing amount to suspense, and declares the leg lost."""
-    suspense_id, subject = Book.SUSPENSE.beside(kept_leg.key), _MISSING_LEG_SUBJECT + posting
+    suspense_id, subject = Book.SUSPENSE.in_shard_of(kept_leg.key), _MISSING_LEG_SUBJECT + posting
     memo = facts.Memo(description=f"the lost leg of {posting}", rail_reference=posting)
 
     def decide(ledger: Ledger) -> None:

@@ -46,7 +46,7 @@ def fact_of(record: Record, kind: type[Fact]) -> Fact:
     return fact
 
 
-async def after_replay(key: str, plan: Awaitable[PaymentCommand]) -> PaymentCommand:
+async def fail_unless_replayed(key: str, plan: Awaitable[PaymentCommand]) -> PaymentCommand:
     """Holds back a plan's failure until the log has been asked about the request id.
 
     So a retry gets its first answer whatever is down now, and a refusal is kept for good.
@@ -63,7 +63,7 @@ def replay_only(key: str) -> PaymentCommand:
 
 
 def failure_of(command: PaymentCommand) -> LastroError | None:
-    """What `after_replay` is holding back, if anything."""
+    """What `fail_unless_replayed` is holding back, if anything."""
     return command.decide.error if isinstance(command.decide, _Failure) else None
 
 

@@ -40,7 +40,7 @@ def require_within_payment_limit(
         )
 
 
-def require_within_limits(
+def check_and_count(
     unit: PaymentsUnitOfWork, payment: Payment, rules: PaymentRules
 ) -> facts.AllowanceUsed:
     """Returns the fact that counts the payment, for the caller to record on the account's key."""

@@ -37,7 +37,7 @@ def note_hold_refused(
 ) -> None:
     if not payment.allows(on.HOLD_REFUSED):
         return
-    if code == HoldExists.reason and may_be_posted_on_us(unit, payment):
+    if code == HoldExists.reason and may_have_settled_on_us(unit, payment):
         # The hold is its own, asked for by a fact that the restore lost.
         transition(unit, payment, on.HOLD_PLACED)
     else:
@@ -67,7 +67,7 @@ def expire(unit: PaymentsUnitOfWork, payment: Payment, rules: PaymentRules) -> N
     _reject_unsent(unit, payment, on.EXPIRED, rules, "EXPIRED")
 
 
-def may_be_posted_on_us(unit: PaymentsUnitOfWork, payment: Payment) -> bool:
+def may_have_settled_on_us(unit: PaymentsUnitOfWork, payment: Payment) -> bool:
     """Whether it is between two of our customers, and a restore may have lost its settlement.
 
     The ledger may then have moved the money already, so the payment must not expire.

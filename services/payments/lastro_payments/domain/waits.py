@@ -41,7 +41,7 @@ def time_out(unit: PaymentsUnitOfWork, payment: Payment, rules: PaymentRules) ->
         case states.SCHEDULED:
             sending.run_scheduled(unit, payment, rules)
         case states.VALIDATED | states.RESERVED:
-            if not outbound.may_be_posted_on_us(unit, payment):
+            if not outbound.may_have_settled_on_us(unit, payment):
                 outbound.expire(unit, payment, rules)
         case states.SENT | states.ACCEPTED:
             verdicts.doubt(unit, payment, rules)

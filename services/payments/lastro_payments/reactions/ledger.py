@@ -56,7 +56,7 @@ class _LedgerReactions:
             if isinstance(payment := unit[fact.reference], Payment):
                 outbound.note_hold(unit, payment)
             elif record.record_time < unit.restore_time:
-                self._adopt(unit, record, fact)
+                self._recreate_lost_payment(unit, record, fact)
 
         return Command([fact.reference], decide)
 
@@ -66,7 +66,10 @@ class _LedgerReactions:
         return self._reject(fact) if fact.owner == _OWNER else None
 
     def on_hold_ended(self, record: Record, fact: _HoldEnded) -> Awaitable[PaymentCommand] | None:
-        """News only after a restore. Otherwise it was this log that asked for it."""
+        """Normally payments asked for this capture or release, and has nothing more to do.
+
+        After a restore the fact that asked may be lost, so the payment follows the ledger.
+        """
         restore_time = self._payment_log.store.restore_time_of(record.partition)
         if fact.owner == _OWNER and record.record_time < restore_time:
             return self._follow_ledger(record, fact)
@@ -85,9 +88,11 @@ class _LedgerReactions:
         key = boletos.return_id(record.key, fact.memo.rail_reference)
         return _command([key], partial(receiving.note_credit, in_suspense=False))
 
-    def _adopt(self, unit: PaymentsUnitOfWork, record: Record, hold: facts.HoldPlaced) -> None:
-        # Only a command's first fact has a digest. A block comes second, after the credit it holds.
-        if record.digest:
+    def _recreate_lost_payment(
+        self, unit: PaymentsUnitOfWork, record: Record, hold: facts.HoldPlaced
+    ) -> None:
+        # A precautionary block is a second fact, after the credit that it holds.
+        if record.is_first_of_command:
             restores.adopt(unit, record.key, hold, record.record_time, self._rules)
         else:
             restores.adopt_blocked(unit, record.key, hold, self._rules)

@@ -69,7 +69,7 @@ class ChannelHealth:
         while not (await self._recent_status(channel)).up:  # noqa: ASYNC110
             await asyncio.sleep(_DOWN_SECONDS)
 
-    async def admit(self, payee_ispb: str = "") -> None:
+    async def require_capacity(self, payee_ispb: str = "") -> None:
         """Raises unless an immediate order taken now could be sent in time."""
         if problem := (await self._recent_status(pb.CHANNEL_PRIMARY)).problem:
             raise ChannelUnavailable(problem=problem)

@@ -14,7 +14,7 @@ from lastro_payments.adapters.boleto.clearing import (
     read_barcode,
     require_payable,
 )
-from lastro_payments.api.commands import after_replay, command_rpc, fact_of
+from lastro_payments.api.commands import command_rpc, fact_of, fail_unless_replayed
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.privacy import mask_party
 from lastro_payments.domain.boleto import boletos
@@ -50,7 +50,7 @@ class Boletos:
         account_id = request.account_id = resolve_account(request.account_id)
         request.line = read_barcode(request.line)
         payment_id = requested_id(account_id, request.request_id)
-        return after_replay(payment_id, self._plan(request, payment_id, person))
+        return fail_unless_replayed(payment_id, self._plan(request, payment_id, person))
 
     async def _plan(
         self, request: pb.PayBoletoRequest, payment_id: str, person: str

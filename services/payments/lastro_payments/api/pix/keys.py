@@ -23,9 +23,9 @@ from lastro_payments.adapters.pix.directory import (
 from lastro_payments.api.commands import (
     Request,
     Response,
-    after_replay,
     command_rpc,
     fact_of,
+    fail_unless_replayed,
     failure_of,
     replay_only,
 )
@@ -124,7 +124,7 @@ class Keys:
             fact = await self._register(key, customer, request.request_id)
             return Command([account_id], lambda unit: unit.record(account_id, fact))
 
-        return await after_replay(account_id, plan())
+        return await fail_unless_replayed(account_id, plan())
 
     async def _register(self, key: str, customer: Customer, request_id: str) -> facts.PixKeyCreated:
         is_tax_id = key and key_type(key) in (PIX_KEY_TYPE_CPF, PIX_KEY_TYPE_CNPJ)
@@ -162,7 +162,7 @@ class Keys:
             fact = facts.PixKeyDeleted(key=key)
             return Command([account_id], lambda unit: unit.record(account_id, fact))
 
-        return await after_replay(account_id, plan())
+        return await fail_unless_replayed(account_id, plan())
 
 
 def _created(record: Record, response: pb.CreatePixKeyResponse) -> None:

@@ -10,7 +10,7 @@ from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import payments_pb2 as pb
 from lastro.people import same_person
 from lastro.tax_ids import clean_tax_id
-from lastro_payments.api.commands import after_replay, command_rpc, fact_of
+from lastro_payments.api.commands import command_rpc, fact_of, fail_unless_replayed
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.domain import limits
 from lastro_payments.domain.aggregates.allowance import Allowance
@@ -65,7 +65,7 @@ class Limits:
             await self._permissions.require_use(key, person, PERMISSION_MANAGE)
             return Command([key], lambda unit: limits.choose(unit, key, asked, self._rules))
 
-        return after_replay(key, plan())
+        return fail_unless_replayed(key, plan())
 
     def _restrict(self, request: pb.RestrictPayerRequest, person: str) -> Awaitable[PaymentCommand]:
         payer = request.payer
@@ -80,7 +80,7 @@ class Limits:
                 raise BanksOwnAct("neither a payer nor anyone who uses their accounts may do this")
             return Command([key], lambda unit: unit.record(key, fact))
 
-        return after_replay(key, plan())
+        return fail_unless_replayed(key, plan())
 
     async def _speaks_for(self, person: str, tax_id: str) -> bool:
         if same_person(person, tax_id):

@@ -16,7 +16,7 @@ from lastro.payments.v1.resources_pb2 import (
 )
 from lastro.people import same_person
 from lastro_payments.adapters.pix.identity import SpiIdentity
-from lastro_payments.api.commands import after_replay, command_rpc, fact_of
+from lastro_payments.api.commands import command_rpc, fact_of, fail_unless_replayed
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.domain.model import PaymentCommand, PaymentsUnitOfWork, payment_at
 from lastro_payments.domain.pix import receiving, returns, sending
@@ -64,7 +64,7 @@ class Returns:
                 await self._require_debit(ref, person)
             return Command([key], lambda unit: sending.cancel(unit, payment_at(unit, key)))
 
-        return await after_replay(key, plan())
+        return await fail_unless_replayed(key, plan())
 
     async def _release(
         self, request: pb.ReleasePrecautionaryBlockRequest, person: str
@@ -76,7 +76,7 @@ class Returns:
             await self._require_operator(ref, person)
             return Command([key], lambda unit: receiving.release_block(unit, payment_at(unit, key)))
 
-        return await after_replay(key, plan())
+        return await fail_unless_replayed(key, plan())
 
     async def _return(self, request: pb.ReturnPixRequest, person: str) -> PaymentCommand:
         original = await self._payments.find(request.payment_id, DIRECTION_IN)
@@ -88,7 +88,7 @@ class Returns:
             await self._permissions.require_use(original.account_id, person, PERMISSION_DEBIT)
             return await self._send_back(request, original, by_bank=False)
 
-        return await after_replay(_return_key(request), plan())
+        return await fail_unless_replayed(_return_key(request), plan())
 
     async def _return_as_bank(
         self, request: pb.ReturnPixAsBankRequest, person: str
@@ -105,14 +105,14 @@ class Returns:
             await self._require_operator(original, person)
             return await self._send_back(request, original, by_bank=True)
 
-        return await after_replay(_return_key(request), plan())
+        return await fail_unless_replayed(_return_key(request), plan())
 
     async def _send_back(
         self, request: _ReturnRequest, original: PaymentRef, *, by_bank: bool
     ) -> PaymentCommand:
         key = _return_key(request)
         if not original.on_us:
-            await self._health.admit()
+            await self._health.require_capacity()
 
         def decide(unit: PaymentsUnitOfWork) -> None:
             returns.send_back(

@@ -14,7 +14,7 @@ from lastro.tax_ids import clean_tax_id
 from lastro_payments.adapters.pix.codes import clean_account, payable_number
 from lastro_payments.adapters.pix.directory import Directory, StaticBrCode, clean_key, read_br_code
 from lastro_payments.adapters.pix.identity import SpiIdentity
-from lastro_payments.api.commands import after_replay, command_rpc, fact_of, replay_only
+from lastro_payments.api.commands import command_rpc, fact_of, fail_unless_replayed, replay_only
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.api.pix.typed_keys import spell_key
 from lastro_payments.api.privacy import mask_account
@@ -30,6 +30,12 @@ from lastro_payments.store.payment_log import PaymentLog
 from lastro_runtime.clock import Clock
 from lastro_runtime.domain import INTERNAL, CallContext, Command, Record
 from lastro_runtime.rpc.validation import read_time
+
+# The SPI's codes for a payment's purpose, and for how the payer named the payee.
+_ORDINARY_PAYMENT = "IPAY"
+_BY_KEY = "DICT"
+_BY_STATIC_QR_CODE = "QRES"
+_BY_BANK_DETAILS = "MANU"
 
 
 class Sending:
@@ -66,10 +72,10 @@ class Sending:
         payer = await self._payer(account_id, context.person)
         payee = await self._account_of_key(key, payer, end_to_end_id)
         pix = resources.PixDetails(end_to_end_id=end_to_end_id, payee=payee, key=key)
-        name, fact = _resolution_key(account_id, end_to_end_id), facts.PixKeyResolved(pix=pix)
+        log_key, fact = _resolution_key(account_id, end_to_end_id), facts.PixKeyResolved(pix=pix)
         command: PaymentCommand = Command(
-            [name],
-            lambda unit: unit.record(name, fact),
+            [log_key],
+            lambda unit: unit.record(log_key, fact),
             cause=f"{INTERNAL}look-up",
             context=context,
         )
@@ -85,7 +91,7 @@ class Sending:
         payment_id = requested_id(account_id, request.request_id)
         await spell_key(self._payment_log, payment_id, request)
         code = _canonical(request)
-        return await after_replay(payment_id, self._plan(request, code, payment_id, person))
+        return await fail_unless_replayed(payment_id, self._plan(request, code, payment_id, person))
 
     async def _plan(
         self, request: pb.SendPixRequest, code: StaticBrCode, payment_id: str, person: str
@@ -103,7 +109,7 @@ class Sending:
             order.schedule_time.CopyFrom(request.schedule_time)
             moment = read_time(request.schedule_time, "schedule_time")
         pix.payer.CopyFrom(payer.address(rules.ispb))
-        pix.end_to_end_id, pix.purpose = self._new_id(moment), "IPAY"
+        pix.end_to_end_id, pix.purpose = self._new_id(moment), _ORDINARY_PAYMENT
         keys = [payment_id, account_id]
 
         if looked_up := request.end_to_end_id:
@@ -111,26 +117,26 @@ class Sending:
             resolution = await self._payment_log.read_state(resolution_key)
             shown = sending.confirmed_payee(resolution, looked_up, self._clock.now())
             pix.payee.CopyFrom(shown.payee)
-            pix.key, pix.initiation_form = shown.key, "DICT"
+            pix.key, pix.initiation_form = shown.key, _BY_KEY
             if not scheduled:  # A scheduled payment's id must carry the time when it runs.
                 pix.end_to_end_id = looked_up
-        elif code.key:
+        elif code.key:  # From a BR Code, or typed by the payer.
             if await self._payment_log.has_decided(payment_id, request.request_id):
                 return replay_only(payment_id)
             pix.payee.CopyFrom(await self._account_of_key(code.key, payer, pix.end_to_end_id))
             pix.key, pix.txid = code.key, code.txid
-            pix.initiation_form = "QRES" if request.br_code else "DICT"
+            pix.initiation_form = _BY_STATIC_QR_CODE if request.br_code else _BY_KEY
         else:
             pix.payee.CopyFrom(request.bank_account)
             pix.payee.number = payable_number(pix.payee)
-            pix.initiation_form = "MANU"
+            pix.initiation_form = _BY_BANK_DETAILS
 
         if pix.payee.type == resources.ACCOUNT_TYPE_SALARY:
             raise WrongAccountKind("a Pix cannot go to a salary account")
         if not (on_us := pix.payee.ispb == rules.ispb):
             pix.channel = resources.CHANNEL_SECONDARY if scheduled else resources.CHANNEL_PRIMARY
         if pix.channel == resources.CHANNEL_PRIMARY:
-            await self._health.admit(pix.payee.ispb)
+            await self._health.require_capacity(pix.payee.ispb)
         payment = Payment(
             payment_id=payment_id,
             account_id=account_id,

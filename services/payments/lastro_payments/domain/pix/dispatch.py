@@ -26,12 +26,12 @@ def is_due(
     return (again or item.state == states.RESERVED) and sending.may_send(item, now, rules)
 
 
-def commit(
+def record(
     unit: PaymentsUnitOfWork, item: Payment | SpiOperation, message: MessageRef, rules: PaymentRules
 ) -> None:
     if isinstance(item, SpiOperation):
         unit.record(item.key, facts.RequestSent(message=message))
     elif item.outbound:
-        sending.commit_attempt(unit, item, message)
+        sending.record_attempt(unit, item, message)
     else:
-        receiving.commit_answer(unit, item, message, rules)
+        receiving.record_answer(unit, item, message, rules)

@@ -75,7 +75,7 @@ def may_answer(payment: Payment, now: datetime, rules: PaymentRules, *, again: b
     return now < payment.dispatch_time + rules.times[payment.pix.channel].settlement
 
 
-def commit_answer(
+def record_answer(
     unit: PaymentsUnitOfWork, payment: Payment, message: pb.MessageRef | None, rules: PaymentRules
 ) -> None:
     """Committed before the answer is posted."""
@@ -101,7 +101,7 @@ def settle_on_us(
     if outgoing.state != states.RESERVED:
         return
     receive(unit, incoming, arrival)
-    commit_answer(unit, payment_at(unit, incoming.payment_id), None, rules)
+    record_answer(unit, payment_at(unit, incoming.payment_id), None, rules)
     incoming = payment_at(unit, incoming.payment_id)
     if code := incoming.reject_code:
         reject(unit, outgoing, on.CHECKS_FAILED, rules, reason_code=code)

@@ -24,7 +24,8 @@ def initiate(unit: PaymentsUnitOfWork, payment: Payment, rules: PaymentRules) ->
         raise SameAccount
     payment = outbound.begin(unit, payment)
     if not payment.is_scheduled:
-        unit.record(payment.account_id, limits.require_within_limits(unit, payment, rules))
+        limit_used = limits.check_and_count(unit, payment, rules)
+        unit.record(payment.account_id, limit_used)
         transition(unit, payment, on.CHECKS_PASSED)
     elif unit.now < run_time(payment) <= unit.now + SCHEDULE_HORIZON:
         limits.require_within_payment_limit(unit, payment, rules)
@@ -46,7 +47,7 @@ def run_scheduled(unit: PaymentsUnitOfWork, payment: Payment, rules: PaymentRule
         outbound.expire(unit, payment, rules)
         return
     try:
-        used = limits.require_within_limits(unit, payment, rules)
+        used = limits.check_and_count(unit, payment, rules)
     except PixLimitExceeded as refusal:
         outbound.fail_check(unit, payment, refusal, rules)
     else:
@@ -71,12 +72,12 @@ def cancel_for_closure(unit: PaymentsUnitOfWork, payment: Payment) -> None:
 
 
 def may_send(payment: Payment, now: datetime, rules: PaymentRules) -> bool:
-    """Never once it is INDETERMINATE, so that the reconciler can rely on the count of copies."""
+    """Never once it is INDETERMINATE, so that the reconciler knows how often it was sent."""
     return payment.state in (states.RESERVED, states.SENT) and now < send_deadline(payment, rules)
 
 
-def commit_attempt(unit: PaymentsUnitOfWork, payment: Payment, message: pb.MessageRef) -> None:
-    """Committed before the message is posted, so that no copy ever leaves uncounted."""
+def record_attempt(unit: PaymentsUnitOfWork, payment: Payment, message: pb.MessageRef) -> None:
+    """Committed before the message is posted, so that every sending is counted."""
     if payment.state == states.RESERVED:
         transition(unit, payment, on.ORDER_SENT, message=message)
     else:

@@ -70,7 +70,8 @@ class Outbox:
     def round_size(self, partitions: Collection[int]) -> int:
         """One round of each replica adds up to a quarter of a second of the bucket's refill.
 
-        So an answer never waits long behind orders. A lone busy replica just makes more rounds.
+        So our answer to an incoming Pix never waits long behind outgoing orders. A lone busy
+        replica just makes more rounds.
         """
         share = len(partitions) / PARTITIONS
         size = int(self._bucket.refill_per_second * _ROUND_SECONDS * share)
@@ -98,7 +99,8 @@ class Outbox:
 
     async def _send(self, round_: _Round, max_tokens: float, *, ask_ledger: bool = False) -> None:
         """Only new orders wait for the ledger."""
-        # An order that waits here can still expire unsent. Once committed, it would need a proof.
+        # Wait before committing SENT. Until then an order can simply expire. Afterwards only the
+        # SPI's verdict or the reconciler's evidence can release its hold.
         await self._health.wait_until_up(self._spi_channel.channel)
         await self._bucket.take(max_tokens)
         try:
@@ -168,7 +170,7 @@ class Outbox:
         ref, cause = message.ref(), message.hash[:16]
 
         def record(key: str, unit: PaymentsUnitOfWork) -> None:
-            dispatch.commit(unit, items[key], ref, self._rules)
+            dispatch.record(unit, items[key], ref, self._rules)
 
         commands = [internal_command([key], cause, partial(record, key)) for key in message.keys]
         results = await batch.execute_all(commands)

@@ -1,0 +1,69 @@
+"""What a reactor does when its producer has lost facts for good, after a restore.
+
+The reactor goes back to the last fact that was kept. The effects of the lost facts stay, since they
+are facts too. Other facts may now hold the lost ones' positions, and so their ids.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+
+from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
+from lastro_runtime.consumers import checkpoints, parking
+from lastro_runtime.consumers.feed import Feed
+from lastro_runtime.db.pool import Connection, Database
+from lastro_runtime.domain import INTERNAL, Record
+from lastro_runtime.eventstore.records import Head
+
+OnLoss = Callable[[int, LossAccepted], Awaitable[None]]
+"""Told of a partition's lost facts before any later one is answered. It may be told twice."""
+
+
+class LostFacts:
+    def __init__(self, consumer: str, feed: Feed, on_loss: OnLoss | None) -> None:
+        self._consumer = consumer
+        self._feed = feed
+        self._on_loss = on_loss
+        self._losses = feed.catalog.select(LossAccepted)
+        self._last_lost_positions: dict[int, int] = {}
+        """By partition. They are stored as the checkpoints of a consumer with the next name."""
+        self._stored_as = f"{consumer} reread"
+
+    async def load(self, db: Connection) -> None:
+        for stored in await checkpoints.read(db, self._stored_as):
+            self._last_lost_positions[stored.partition] = stored.position
+
+    def cause_for(self, record: Record) -> str:
+        """The idempotency key of a fact's effect, which no lost fact's effect may share."""
+        cause = INTERNAL + self._feed.catalog.fact_id(record.partition, record.position)
+        if record.position <= self._last_lost_positions.get(record.partition, 0):
+            return f"{cause}#{record.hash[:4].hex()}"
+        return cause
+
+    async def announce_losses_in(self, records: Sequence[Record]) -> None:
+        """Even a reactor whose checkpoint never reached the lost facts can have their effects.
+
+        Its own log may have been refilled with them.
+        """
+        for record in records:
+            if self._on_loss and (loss := self._losses.read(record)) is not None:
+                await self._on_loss(record.partition, loss)
+
+    async def go_back(self, database: Database, partitions: Collection[int]) -> None:
+        """Moves each checkpoint that names a lost fact, once people have accepted the loss."""
+        async with database.connection() as db:
+            stored = await checkpoints.read(db, self._consumer)
+        offsets = {
+            each.partition: Head(each.position, each.hash)
+            for each in stored
+            if each.partition in partitions
+        }
+        for partition, loss in (await self._feed.find_losses(offsets)).items():
+            if self._on_loss:
+                await self._on_loss(partition, loss)
+            async with database.transaction() as db:
+                locked = await checkpoints.lock(db, self._consumer, [partition])
+                if locked[partition] == offsets[partition]:
+                    kept = Head(loss.kept_position, loss.kept_hash)
+                    last_lost = max(loss.last_position, self._last_lost_positions.get(partition, 0))
+                    await checkpoints.move(db, self._consumer, {partition: kept})
+                    await checkpoints.move(db, self._stored_as, {partition: Head(last_lost)})
+                    await parking.drop_after(db, self._consumer, partition, kept.position)
