@@ -183,3 +183,27 @@ async def test_a_replica_is_found_at_an_address_that_can_be_dialled(
     ownership = (await replica(log, address=advertised)).service.ownership
 
     await eventually(lambda: ownership.address == found)
+
+
+@pytest.mark.slow
+async def test_a_replica_that_stalls_in_the_middle_of_a_copy_loses_its_locks(log, replica):
+    copying = asyncio.Event()
+
+    async def never_finish(db, written):
+        async def rows():
+            copying.set()
+            await asyncio.Event().wait()
+            yield
+
+        await db.copy_records_to_table("snapshots", columns=["key"], records=rows())
+
+    stalled, other = await replica(log, index=never_finish), await replica(log)
+    # A paused process would neither hang up by itself, nor end its own session.
+    stalled.store.database._drop = stalled.store.database._stalled.suspect = lambda _: None
+    stuck = asyncio.create_task(stalled.store.submit(add("k-1", 1, "a")))
+    await copying.wait()
+
+    await other.store.submit(add("k-1", 2, "b"))
+
+    assert await other.cents("k-1") == 2
+    stuck.cancel()

@@ -12,7 +12,7 @@ from lastro.client.merging import Merger
 from lastro.errors import OutcomeUnknown, Unavailable
 
 _CONNECT_SECONDS = 0.5
-_GRACE_SECONDS = 1.0
+_GRACE_SECONDS = 2.0
 
 
 class DirectRoute:

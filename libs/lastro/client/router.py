@@ -106,7 +106,8 @@ class Router:
         request = pb.ListPartitionOwnersRequest()
         response = await self.connection.call(_LIST_OWNERS, request, (), _REFRESH_SECONDS)
         owners = {each.partition: each.address for each in response.owners}
-        addresses = set(owners.values())
+        if not (addresses := set(owners.values())):
+            return  # That replica has yet to reach its database. The others may know better.
         # A lone replica is best reached at the address that the caller gave.
         self._owners = {} if addresses == {response.replica_address} else owners
         self._direct.keep_only(addresses)

@@ -11,6 +11,7 @@ from asyncpg.connect_utils import SessionAttribute
 from lastro.errors import OutcomeUnknown, Unavailable
 from lastro_runtime.db.hosts import CONNECT_TIMEOUT_SECONDS, Hosts
 from lastro_runtime.db.migrate import UnusableSchema, require_usable
+from lastro_runtime.db.stalled_sessions import STALL_SECONDS, StalledSessions
 from lastro_runtime.settings import Schema
 
 if TYPE_CHECKING:
@@ -20,9 +21,11 @@ else:
 
 # Connection, transaction state, login, missing database, rollback, resources, locks, shutdown, I/O.
 _OUTAGE_CLASSES = {"08", "25", "28", "3D", "40", "53", "55", "57", "58"}
+_SLOW_SECONDS = 2
+"""A transaction that takes longer may be waiting for a stalled process's lock."""
 _SESSION = {
     # A paused process must not keep a partition's lock.
-    "idle_in_transaction_session_timeout": "8s",
+    "idle_in_transaction_session_timeout": f"{STALL_SECONDS}s",
     "jit": "off",
 }
 
@@ -51,6 +54,7 @@ class Database:
         self._schema = schema
         self._replica = replica
         self._hosts = Hosts(url)
+        self._stalled = StalledSessions(self._hosts)
         self._pool = asyncpg.create_pool(
             connect=self._connect,
             min_size=0,
@@ -83,7 +87,8 @@ class Database:
         self, timeout_seconds: float = 30, *, begin: str = "BEGIN"
     ) -> AsyncIterator[Connection]:
         """All writes go through here. Leaving by an exception rolls back."""
-        commit_sent = False
+        commit_sent, token = False, object()
+        slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._stalled.suspect, token)
         try:
             async with self.connection(timeout_seconds) as db:
                 try:
@@ -102,6 +107,9 @@ class Database:
             if commit_sent and not _rolled_back(error):
                 raise OutcomeUnknown from error
             raise
+        finally:
+            slow.cancel()
+            self._stalled.slow_transactions.discard(token)
 
     async def fetch(self, query: str, *arguments: Any) -> list[asyncpg.Record]:
         async with self.connection() as db:
@@ -112,6 +120,7 @@ class Database:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._stalled.close()
         self._pool.terminate()
 
     async def check_schema(self) -> None:

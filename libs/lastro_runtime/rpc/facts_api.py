@@ -94,7 +94,8 @@ class FactsApi:
                 yield chunks
         except ForkedHistory as error:
             await self._store.hear_witnesses()
-            self._store.require_no_lost_facts()  # The facts may come back, so the caller should wait.
+            # While it is fenced the facts may come back, so the caller should wait.
+            self._store.require_no_lost_facts()
             if found := await self._feed.find_losses(offsets):
                 kept = {p: Head(loss.kept_position, loss.kept_hash) for p, loss in found.items()}
                 error.details["cursor"] = _encode_cursor({**offsets, **kept})

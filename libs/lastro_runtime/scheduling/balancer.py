@@ -79,7 +79,7 @@ class Balancer:
                     await asyncio.sleep(POLL_SECONDS)
             finally:
                 try:
-                    await uninterrupted(self._ownership.assign(self, Assignment()))
+                    await uninterrupted(self._ownership.give_up(self))
                 finally:
                     with suppress(asyncpg.InterfaceError):  # The pool has taken back a lost one.
                         db.terminate()

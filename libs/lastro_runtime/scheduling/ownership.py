@@ -70,6 +70,14 @@ class Ownership:
     async def assign(self, database: object, assignment: Assignment) -> None:
         """Returns once the work on the partitions that were lost has ended, or should have."""
         self._seen_elsewhere_times |= dict.fromkeys(assignment.others, monotonic())
+        await self._change(database, assignment)
+
+    async def give_up(self, database: object) -> None:
+        """Keeps what it knew of the other owners, so that calls are still forwarded to them."""
+        known = self._by_database.get(database, Assignment())
+        await self._change(database, Assignment(others=known.others))
+
+    async def _change(self, database: object, assignment: Assignment) -> None:
         if self._by_database.get(database) == assignment:
             return
         self._by_database[database] = assignment

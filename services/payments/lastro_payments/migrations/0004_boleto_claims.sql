@@ -1,3 +1,11 @@
+-- A replica of 28428e9 would claim boletos without this table, so one could be paid twice. While any
+-- is running, one of them holds this lock.
+DO $$ BEGIN
+    IF NOT pg_try_advisory_xact_lock(hashtext('lastro payments leader')) THEN
+        RAISE EXCEPTION 'stop every replica of payments before this upgrade';
+    END IF;
+END $$;
+
 -- Which payment last took each boleto. A row with no payment is only there to be locked.
 CREATE TABLE boleto_claims (
     name text COLLATE "C" PRIMARY KEY,
