@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from google.protobuf.message import Message
 
@@ -47,6 +47,7 @@ from lastro_runtime.settings import Schema, ServiceSettings
 from lastro_runtime.telemetry import metrics, tracing
 
 _SHARD_MAP_SECONDS = 0.5
+_UNSHARDED_MAP_SECONDS = 5
 _PARKED_CHECK_SECONDS = 5
 
 
@@ -131,7 +132,7 @@ class Service(Process):
         self.spawn("relay", relay.run)
         for url, writer in zip(urls, writers, strict=True):
             self.spawn("writer", writer.run)
-            self.every("shard map", _SHARD_MAP_SECONDS, partial(store.find_partitions_of, writer))
+            self.spawn("shard map", partial(self._follow_shard_moves, store, writer))
             stored = partial(store.partitions_of, writer)
             self._databases_to_share.append(_SharedDatabase(url, schema, stored))
 
@@ -140,6 +141,15 @@ class Service(Process):
         progress = ProgressApi(store, self._consumers, self.ownership, self.replicas)
         self.server.add(FACTS_SERVICE, FactsApi(feed, store, self._consumers), progress)
         return store
+
+    async def _follow_shard_moves(
+        self, store: EventStore[State], writer: Writer[State]
+    ) -> NoReturn:
+        while True:
+            await store.find_partitions_of(writer)
+            has_other_databases = len(store.writers) > 1 or self.replicas.of_other_databases
+            may_change = has_other_databases or store.partitions_of(writer) != ALL_PARTITIONS
+            await asyncio.sleep(_SHARD_MAP_SECONDS if may_change else _UNSHARDED_MAP_SECONDS)
 
     def feed(self, producer: Catalog) -> Feed:
         if own := self._own_feeds.get(producer.service):
@@ -198,7 +208,7 @@ class Service(Process):
         producer: Catalog,
         database: Database,
         apply: Apply,
-        lag_seconds: float = 0.3,
+        lag_seconds: float = 1.0,
         *,
         forget: Forget | None = None,
         selection: Selection[Message] | None = None,

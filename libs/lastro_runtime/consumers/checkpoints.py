@@ -79,3 +79,24 @@ async def save(db: Connection, consumer: str, chunks: Sequence[Chunk]) -> None:
         consumer,
         *columns((chunk.partition, *chunk.end, chunk.complete_time) for chunk in chunks),
     )
+
+
+async def pass_over(db: Connection, consumer: str, chunks: Sequence[Chunk]) -> bool:
+    """For chunks that have no effect. False unless each checkpoint was where its chunk begins."""
+    moved = await db.fetch(
+        """UPDATE checkpoints old SET position = chunk.position, hash = chunk.hash,
+               complete_time = greatest(old.complete_time, chunk.complete_time)
+           FROM unnest($2::smallint[], $3::bigint[], $4::bytea[], $5::bigint[], $6::bytea[],
+                       $7::timestamptz[])
+               chunk(partition, after_position, after_hash, position, hash, complete_time)
+           WHERE consumer = $1 AND old.partition = chunk.partition
+             AND (old.position, old.hash) = (chunk.after_position, chunk.after_hash)
+             -- Locked in the order that `lock` uses, so that the two cannot deadlock.
+             AND old.partition = any(array(
+                 SELECT partition FROM checkpoints WHERE consumer = $1 AND partition = any($2)
+                 ORDER BY partition FOR NO KEY UPDATE))
+           RETURNING chunk.partition""",
+        consumer,
+        *columns((each.partition, *each.after, *each.end, each.complete_time) for each in chunks),
+    )
+    return len(moved) == len(chunks)

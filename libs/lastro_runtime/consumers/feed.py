@@ -63,32 +63,30 @@ class Feed:
         Facts of `skipped_types` may be left out, which saves decoding them.
         """
         offsets, clock = dict(start), asyncio.get_running_loop().time
-        # Redis can miss a fact without a trace, so the log itself is checked now and then.
-        check_time = -inf
-        silent = set(offsets)  # The partitions that Redis has not mentioned since the last check.
+        # Redis can miss a fact without a trace, so a quiet partition is checked in the log.
+        heard_times = dict.fromkeys(offsets, -inf)
         while True:
             # A check that is due waits for a lull in Redis, or the producer would be asked for
-            # what is about to arrive anyway. If no lull comes, only silent partitions are checked.
-            if clock() > check_time + _MAX_CHECK_DELAY_SECONDS:
-                from_redis, to_check = None, silent
-            else:
+            # what is about to arrive anyway. But it waits only so long.
+            check_time = min(heard_times.values()) + _CHECK_SECONDS
+            is_overdue = clock() > check_time + _MAX_CHECK_DELAY_SECONDS
+            chunks: list[Chunk] | None = []
+            if not is_overdue:
                 wait_seconds = max(check_time - clock(), 0)
-                from_redis = await self._read_streams(offsets, skipped_types, wait_seconds)
-                to_check = set(offsets)
+                chunks = await self._read_streams(offsets, skipped_types, wait_seconds)
+            redis_failed = chunks is None
 
-            if from_redis:
-                chunks = from_redis
-                silent -= {chunk.partition for chunk in chunks}
+            if chunks:
+                heard_times |= {chunk.partition: clock() for chunk in chunks}
             else:
-                asked = {partition: offsets[partition] for partition in to_check}
-                chunks = await self.read_log(asked) if asked else []
-                silent = set(offsets)
-                if all(chunk.complete_time for chunk in chunks):
-                    check_time = clock() + _CHECK_SECONDS
-                elif from_redis is None:
-                    check_time = -inf  # Still behind, and Redis cannot help: read the log again.
-                else:
-                    check_time = clock()  # Redis works, and will soon have the rest.
+                # Those that will soon be due go too, so that checks stay in step.
+                quiet_since = inf if redis_failed else clock() - _CHECK_SECONDS / 2
+                asked = {p: offsets[p] for p, time in heard_times.items() if time <= quiet_since}
+                chunks = await self.read_log(asked)
+                heard_times |= dict.fromkeys(asked, clock())
+                # One that is still behind is due at once. Redis gets a try first, if it works.
+                due = -inf if redis_failed or is_overdue else clock() - _CHECK_SECONDS
+                heard_times |= {c.partition: due for c in chunks if not c.complete_time}
             offsets |= {chunk.partition: chunk.end for chunk in chunks}
             yield chunks
 
@@ -122,6 +120,8 @@ class Feed:
                         return None
                     chunk.records += piece.records
                     chunk.complete_time = piece.complete_time
+                if len(entries) == _CHUNKS_PER_READ:  # More may be waiting.
+                    chunk.complete_time = None
                 chunks.append(chunk)
         except (RedisError, msgspec.DecodeError, ValueError, KeyError):
             await asyncio.sleep(_POLL_SECONDS)

@@ -25,6 +25,7 @@ from lastro_runtime.scheduling.ownership import ALL_PARTITIONS, Ownership
 
 _PATIENCE_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
+_CALM_SECONDS = 2.0
 _FACTS_PER_RETRY = 500
 
 
@@ -63,12 +64,14 @@ class PostponingReactor(Reactor[State]):
         try:
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    for shard in await self._find_destinations(writer, partitions):
+                    destinations = await self._find_destinations(writer, partitions)
+                    for shard in destinations:
                         if shard not in retries or retries[shard].done():
                             retries[shard] = tasks.create_task(
                                 self._drain(writer, partitions, shard)
                             )
-                    await asyncio.sleep(_RETRY_SECONDS)
+                    is_calm = not (destinations or self._silent)
+                    await asyncio.sleep(_CALM_SECONDS if is_calm else _RETRY_SECONDS)
         finally:
             self._postponed_times.pop(writer, None)
             self._silent.clear()  # Another replica may now be the one that finds them back.

@@ -90,12 +90,19 @@ class Projection(Consumer):
                 return self._halt(self._database, error)
 
     async def _take(self, chunks: Sequence[Chunk]) -> None:
-        self._linger.note_arrival()
-        async with self._database.transaction() as db:
-            await project(db, self.name, chunks, self._apply_selected)
+        if not await self._pass_over(chunks):
+            async with self._database.transaction() as db:
+                await project(db, self.name, chunks, self._apply_selected)
         self._advance(chunks)
         self._trace(_last_of_each_trace(chunks))
         await self._linger.after(chunks)
+
+    async def _pass_over(self, chunks: Sequence[Chunk]) -> bool:
+        """Most reads bring nothing to apply, and one statement then does the work of four."""
+        if any(self._select(chunk.records) for chunk in chunks):
+            return False
+        async with self._database.connection() as db:
+            return await checkpoints.pass_over(db, self.name, chunks)
 
     async def _apply_selected(self, db: Connection, records: Sequence[Record]) -> None:
         if selected := self._select(records):

@@ -34,7 +34,7 @@ An asynchronous one may run again for the same fact, and out of order: its I/O m
 """
 Reactions = Mapping[type[Message], Reaction[State]]
 
-_IDLE_SAVE_SECONDS = 1.0
+_IDLE_SAVE_SECONDS = 2.0
 """How often a checkpoint is saved while its facts call for no command."""
 _MAX_LINGER_SECONDS = 0.12
 
@@ -79,7 +79,6 @@ class Reactor(Consumer, Generic[State]):
         clock = asyncio.get_running_loop().time
         save_time, linger = clock(), Linger(_MAX_LINGER_SECONDS)
         async for chunks in self._read_from(saved, writer.database):
-            linger.note_arrival()
             unsaved |= {chunk.partition: chunk for chunk in chunks if chunk.records}
             records = self._select(record for chunk in chunks for record in chunk.records)
             await self._lost_facts.announce_losses_in(records)
@@ -90,9 +89,7 @@ class Reactor(Consumer, Generic[State]):
                 saved |= {partition: chunk.end for partition, chunk in unsaved.items()}
                 unsaved, save_time = {}, clock() + _IDLE_SAVE_SECONDS
             self._advance(chunks)
-            if effects:  # A saga is under way, and its next step should not wait.
-                linger.start_over()
-            else:
+            if not effects:  # Otherwise a saga is under way, and its next step should not wait.
                 await linger.after(chunks)
 
     async def _deliver(

@@ -25,7 +25,7 @@ from lastro_runtime.rpc.replicas import Replicas
 from lastro_runtime.rpc.server import Server
 from lastro_runtime.telemetry import metrics
 
-_WATCH_SECONDS = 0.5
+_WATCH_SECONDS = 1.0
 _COPY_SECONDS = 30
 
 

@@ -20,7 +20,7 @@ from lastro_runtime.db.pool import Connection, Database, columns
 MAX_KEYS = 1_000
 """In one call of a worker, and from one queue in one sweep."""
 
-_SWEEP_SECONDS = 0.5
+_SWEEP_SECONDS = 1.0
 _BACKLOG_SWEEP_SECONDS = 0.1
 _MAX_KEYS_IN_MEMORY = 20_000
 

@@ -9,7 +9,7 @@ from lastro_runtime.clock import Clock
 from lastro_runtime.domain import CallContext
 from lastro_runtime.eventstore.store import EventStore
 
-SWEEP_SECONDS = 0.5
+SWEEP_SECONDS = 1.0
 _SWEEP_SIZE = 1000
 
 

@@ -33,6 +33,9 @@ from lastro_runtime.scheduling.timers import Timers
 from lastro_runtime.scheduling.work_queue import MAX_KEYS, BatchSize, Work, WorkQueue
 from lastro_runtime.service import Service
 
+_ACCOUNT_COPY_LAG_SECONDS = 0.3
+"""Short, since incoming Pix are screened against this copy."""
+
 
 class Core:
     def __init__(
@@ -83,6 +86,7 @@ class Core:
             ACCOUNTS,
             payment_log.database,
             account_copy.apply,
+            _ACCOUNT_COPY_LAG_SECONDS,
             forget=account_copy.forget,
             selection=account_copy.SELECTION,
         )

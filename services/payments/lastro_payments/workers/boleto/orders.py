@@ -46,6 +46,8 @@ class BoletoOrders:
         self._payer_check = payer_check
         self._clock = clock
         self._rules = rules
+        self._calm_seconds = max(rules.boleto_verdict.total_seconds() / 10, _POLL_SECONDS)
+        """How often an empty queue is looked at."""
         self._being_sent: set[str] = set()
 
     async def send(self, keys: Sequence[str]) -> None:
@@ -94,7 +96,7 @@ class BoletoOrders:
                 for payment in payments:
                     age = now - payment.state_time
                     next_times[payment.payment_id] = now + min(age / 4, _MAX_PAUSE)
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS if next_times else self._calm_seconds)
 
     async def _call(self, call: _ClearingCall, payments: Sequence[Payment]) -> None:
         """Records the clearing house's answers."""

@@ -1,5 +1,6 @@
 """Starts scheduled Pix at the pace at which they can leave. The rest wait in the database."""
 
+import asyncio
 from collections.abc import Collection
 from functools import partial
 from math import ceil
@@ -18,6 +19,8 @@ ROUND_SECONDS = 0.5
 ON_US_PER_SECOND = 50
 """No channel paces a Pix between our own customers, so this leaves room for live payments."""
 
+_CALM_SECONDS = 1.0
+"""Added to the pause between rounds while nothing is due."""
 _WINDOW_SECONDS = 10
 _MIN_WINDOW = 25
 
@@ -47,6 +50,7 @@ class Scheduler:
     async def start_round(self, partitions: Collection[int]) -> None:
         database, route, now = self._payment_log.database, self._route, self._clock.now()
         if not await schedule.any_due(database, route, now):
+            await asyncio.sleep(_CALM_SECONDS)
             return
         # By index, whatever the planner believes of a table that can grow a thousandfold in a day.
         async with database.transaction(begin=BEGIN_PROBES) as db:
