@@ -8,7 +8,8 @@ from lastro.bank import Bank
 from lastro.errors import LastroError, Transient
 from lastro.facts.v1.facts_pb2 import GetProgressResponse
 
-_POLL_SECONDS = 0.02
+_FIRST_PAUSE_SECONDS = 0.02
+_MAX_PAUSE_SECONDS = 0.2
 _MAX_WAIT_SECONDS = 3
 # Each round follows a saga one step further. The bound is for logs that never stop growing.
 _MAX_ROUNDS = 8
@@ -50,6 +51,7 @@ async def _heads(bank: Bank, services: Sequence[str]) -> dict[str, list[int]]:
 
 
 async def _wait_for_consumers(bank: Bank, service: str, heads: Mapping[str, list[int]]) -> None:
+    pause_seconds = _FIRST_PAUSE_SECONDS
     while True:
         behind = False
         for each in (await _progress(bank, service)).consumers:
@@ -62,4 +64,5 @@ async def _wait_for_consumers(bank: Bank, service: str, heads: Mapping[str, list
             behind |= any(0 <= position < head for position, head in pairs)
         if not behind:
             return
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(pause_seconds)
+        pause_seconds = min(1.5 * pause_seconds, _MAX_PAUSE_SECONDS)

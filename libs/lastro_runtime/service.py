@@ -280,5 +280,5 @@ class Service(Process):
         await cancel_all(self._balancers.values())
         if any(balancer.has_other_members for balancer in self._balancers):
             # Until they have noticed, the others still forward calls to this replica.
-            await asyncio.sleep(1.5 * POLL_SECONDS)
+            await asyncio.sleep(1.25 * POLL_SECONDS)
         self._balancers.clear()

@@ -45,8 +45,8 @@ async def test_only_a_newcomers_share_moves_and_then_nothing_does(log, replica, 
     rounds, changes, rebalance = Counter(), [], Balancer._rebalance
 
     async def counted(self, *arguments):
-        await rebalance(self, *arguments)
         rounds[self] += 1
+        return await rebalance(self, *arguments)
 
     monkeypatch.setattr(Balancer, "_rebalance", counted)
     for each in replicas:

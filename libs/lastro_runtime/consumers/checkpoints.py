@@ -95,7 +95,8 @@ async def pass_over(db: Connection, consumer: str, chunks: Sequence[Chunk]) -> b
              AND old.partition = any(array(
                  SELECT partition FROM checkpoints WHERE consumer = $1 AND partition = any($2)
                  ORDER BY partition FOR NO KEY UPDATE))
-           RETURNING chunk.partition""",
+           -- Nothing depends on this commit, so it need not wait for the disk or a standby.
+           RETURNING set_config('synchronous_commit', 'off', true)""",
         consumer,
         *columns((each.partition, *each.after, *each.end, each.complete_time) for each in chunks),
     )

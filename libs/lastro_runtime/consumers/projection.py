@@ -69,7 +69,7 @@ class Projection(Consumer):
         self._forget = forget
         self._database = database
         self._apply = apply
-        self._linger = Linger(lag_seconds)
+        self._linger = Linger(lag_seconds, database.congestion)
 
     async def run(self, partitions: Collection[int]) -> None:
         follow = partial(self._follow, partitions)

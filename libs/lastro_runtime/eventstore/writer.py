@@ -23,10 +23,13 @@ from lastro_runtime.eventstore.fencing.state import Stage, read_state
 from lastro_runtime.eventstore.pending import PendingFacts
 from lastro_runtime.eventstore.reader import Reader
 from lastro_runtime.eventstore.records import Chunk
+from lastro_runtime.scheduling.rates import RecentRate
 from lastro_runtime.telemetry import metrics, tracing
 
 MAX_BATCH_COMMANDS = 2_000
 MAX_WAITING_COMMANDS = 20_000
+_BUSY_COMMANDS_PER_SECOND = 30
+_LARGE_BATCH = 500
 _ENOUGH_COMMANDS = 100
 _GATHERING_STEP_SECONDS = 0.003
 _MAX_GATHERING_STEPS = 8
@@ -81,6 +84,7 @@ class Writer(Generic[State]):
         self._waiting_commands = 0
         self._refused_since_pause = False
         self._arrival = asyncio.Event()
+        self._commands = RecentRate()
 
     async def submit(self, commands: Sequence[Command[State]]) -> list[Outcome | Exception]:
         async def work(batch: Batch[State]) -> list[Outcome | Exception]:
@@ -131,7 +135,16 @@ class Writer(Generic[State]):
                     # This task will be started again, but a consumer would wait here for ever.
                     _fail(jobs, OutcomeUnknown())
                     raise
+                await self._wait_out_congestion(jobs)
                 await self._gather()
+
+    async def _wait_out_congestion(self, committed: Sequence[_Job[State]]) -> None:
+        """Under light load there is too little to gather, and a large batch is cheap enough."""
+        self._commands.add(count := sum(len(job.commands) for job in committed))
+        room = 1 - max(count, self._waiting_commands) / _LARGE_BATCH
+        pause_seconds = self.database.congestion.pause_seconds * room
+        if pause_seconds > 0 and self._commands.per_second > _BUSY_COMMANDS_PER_SECOND:
+            await asyncio.sleep(pause_seconds)
 
     async def _gather(self) -> None:
         """Under load, pause so that gRPC can read the calls that it has queued.

@@ -20,8 +20,9 @@ from lastro_runtime.scheduling.cancellation import uninterrupted
 from lastro_runtime.scheduling.ownership import Assignment, Ownership
 from lastro_runtime.settings import Schema
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1.0
 
+_UNSETTLED_POLL_SECONDS = 0.2
 _LOCK_CLASS = 0x4C415354  # "LAST", so that no other advisory lock is taken for one of these.
 _MEMBERSHIP_LOCK = PARTITIONS
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -75,8 +76,8 @@ class Balancer:
                     "SELECT pg_backend_pid()", timeout=_QUERY_TIMEOUT_SECONDS
                 )
                 while True:
-                    await self._rebalance(db, session)
-                    await asyncio.sleep(POLL_SECONDS)
+                    is_settled = await self._rebalance(db, session)
+                    await asyncio.sleep(POLL_SECONDS if is_settled else _UNSETTLED_POLL_SECONDS)
             finally:
                 try:
                     await uninterrupted(self._ownership.give_up(self))
@@ -84,7 +85,8 @@ class Balancer:
                     with suppress(asyncpg.InterfaceError):  # The pool has taken back a lost one.
                         db.terminate()
 
-    async def _rebalance(self, db: Connection, session: int) -> None:
+    async def _rebalance(self, db: Connection, session: int) -> bool:
+        """Returns whether this replica has its share, and every other partition an owner."""
         holders = await self._read_holders(db)
         self._ownership.address = self._members[session].address
         by_age = sorted(self._members, key=lambda pid: (self._members[pid].start_time, pid))
@@ -107,6 +109,7 @@ class Balancer:
                 *(_LOCK_CLASS, surplus),
                 timeout=_QUERY_TIMEOUT_SECONDS,
             )
+        return len(kept) == share and available <= {*kept, *others}
 
     async def _read_holders(self, db: Connection) -> Mapping[int, int]:
         """The session that holds each partition. It also brings the members up to date."""

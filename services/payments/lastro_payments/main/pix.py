@@ -70,7 +70,13 @@ class _PixWiring:
             fraud = FraudCheck(address, settings.fraud_check_seconds, silence, service.bank)
         self._screener = Screener(core.customers, core.catch_up, core.payments, fraud, rules)
         self._inbox = Inbox(
-            core.payment_log, core.payments, self._screener, self._peers, service.ownership, rules
+            core.payment_log,
+            core.payments,
+            self._screener,
+            self._peers,
+            service.ownership,
+            service.clock,
+            rules,
         )
         self._spi_channels: dict[Channel.ValueType, SpiChannel] = {}
         self._breakers: dict[Channel.ValueType, Breaker] = {}

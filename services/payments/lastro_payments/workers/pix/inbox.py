@@ -1,7 +1,7 @@
 """What comes from the SPI.
 
 A message can carry payments of many partitions. The replica that read it finds out which, and
-commits the message together with the items of its own partitions. It then gives each other owner
+stores the message. It then commits the items of its own partitions and gives each other owner
 its items, in one call for all the messages of a read. Only after that is the read acknowledged.
 """
 
@@ -42,6 +42,7 @@ from lastro_payments.store.payment_log import (
 )
 from lastro_payments.store.payments import PaymentQueries, PaymentRef, RefsByReference
 from lastro_payments.workers.pix.screener import Screener
+from lastro_runtime.clock import Clock
 from lastro_runtime.eventstore.batch import Batch
 from lastro_runtime.scheduling.ownership import Ownership
 from lastro_runtime.telemetry import tracing
@@ -74,6 +75,7 @@ class Inbox:
         screener: Screener,
         peers: Peers,
         ownership: Ownership,
+        clock: Clock,
         rules: PaymentRules,
     ) -> None:
         self._payment_log = payment_log
@@ -81,6 +83,7 @@ class Inbox:
         self._screener = screener
         self._peers = peers
         self._ownership = ownership
+        self._clock = clock
         self._rules = rules
 
     async def commit(self, received: Sequence[InboundMessage]) -> None:
@@ -90,11 +93,18 @@ class Inbox:
         for item in payment_items:
             by_owner[self._ownership.owner_address(partition_of(item.payment_id))].append(item)
 
-        # The messages go first, so that no fact ever cites one that is not stored.
-        own_effects = [self._effect_of(item) for item in by_owner.pop(None, [])]
+        own_effects = [self._effect_of(item) for item in by_owner.pop(None, [])] + other_effects
         raw_messages = [message.raw_message for message in received]
-        await self._execute(own_effects + other_effects, raw_messages)
-        await asyncio.gather(*(self._hand_over(items) for items in by_owner.values()))
+        if not by_owner:
+            return await self._execute(own_effects, raw_messages)
+        # The messages go first, so that no fact ever cites one that is not stored. Then all the
+        # owners commit at the same time, since this stream reads nothing more until they have.
+        async with self._payment_log.database.transaction() as db:
+            await messages.save(db, raw_messages, self._clock.now())
+        await asyncio.gather(
+            self._execute(own_effects, raw_messages=()),
+            *(self._hand_over(items) for items in by_owner.values()),
+        )
 
     async def apply(self, items: Sequence[PaymentItem]) -> None:
         """For items whose messages are already stored. Safe to repeat."""
