@@ -14,7 +14,7 @@ from lastro.services import SERVICES
 from lastro_cli.meter import Meter
 from lastro_cli.output import tell
 from lastro_cli.progress import ConsumerHalted, caught_up
-from lastro_cli.retries import attempts
+from lastro_runtime.scheduling.retry import attempts
 
 _REASON = "recovery of a store that came back short"
 _MAX_HALT_SECONDS = 30

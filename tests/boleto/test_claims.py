@@ -2,6 +2,9 @@
 
 from importlib.resources import files
 
+import asyncpg
+import pytest
+
 
 async def test_the_migration_finds_the_claims_that_a_log_already_has(desk):
     paid = await desk.ends(await desk.pay(await desk.account(), await desk.issue()))
@@ -16,3 +19,11 @@ async def test_the_migration_finds_the_claims_that_a_log_already_has(desk):
         assert await db.fetch(
             claim.replace("boleto_claims", "pg_temp.boleto_claims"), paid.payment_id
         ) == [indexed]
+
+
+async def test_the_migration_refuses_to_run_beside_the_release_that_lacks_the_table(desk):
+    script = (files("lastro_payments") / "migrations/0004_boleto_claims.sql").read_text()
+    async with desk.stack.superuser("payments") as old, desk.stack.superuser("payments") as db:
+        await old.execute("SELECT pg_advisory_lock(hashtext('lastro payments leader'))")
+        with pytest.raises(asyncpg.RaiseError, match="stop every replica"):
+            await db.execute(script)

@@ -2,7 +2,7 @@
 
 from lastro.bank import Bank
 from lastro.errors import Unavailable
-from lastro_cli.retries import attempts
+from lastro_runtime.scheduling.retry import attempts
 
 _MAX_WAIT_SECONDS = 60
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lastro.errors import LastroError, Transient, Unavailable
 from lastro_cli.importing.staging import Item
-from lastro_cli.retries import attempts
+from lastro_runtime.scheduling.retry import attempts
 
 _BATCH_ITEMS = 1000
 _MAX_WAIT_SECONDS = 60

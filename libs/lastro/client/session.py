@@ -14,7 +14,6 @@ from google.protobuf.descriptor import MethodDescriptor
 from lastro.client.batches import BatchCall
 from lastro.client.connection import Connection, Metadata, Transport
 from lastro.client.headers import CALLER, PERSON, TRACEPARENT, encode_headers
-from lastro.client.merging import Merger
 from lastro.client.renewal import SecureConnection
 from lastro.client.retries import (
     Retries,
@@ -29,8 +28,6 @@ from lastro.errors import LastroError, OutcomeUnknown, Rejected, Transient, Unav
 from lastro.home import find_address, find_tls_dir
 from lastro.tls import Identity
 
-Route = tuple[Transport, Merger]
-
 
 @dataclass
 class Connections:
@@ -40,7 +37,6 @@ class Connections:
     home: Path | None
     tls_dir: Path | None
     _routers: dict[str, Router] = field(default_factory=dict)
-    _others: dict[tuple[str, str], Route] = field(default_factory=dict)
 
     def to(self, service: str) -> Router:
         if service not in self._routers:
@@ -54,20 +50,10 @@ class Connections:
             return SecureConnection(address, service, Identity.in_folder(folder))
         return Connection(address)
 
-    def at(self, address: str, service: str) -> Route:
-        """A connection to a server that is not found by its service's name."""
-        if (address, service) not in self._others:
-            connection = self.connect(service, address)
-            self._others[address, service] = connection, Merger(connection)
-        return self._others[address, service]
-
     async def close(self) -> None:
         while self._routers:
             _, router = self._routers.popitem()
             await router.close()
-        while self._others:
-            _, (connection, _) = self._others.popitem()
-            await connection.close()
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,12 @@ class Replicas:
         }
         return await route.call(method, request, encode_headers(headers), _CALL_SECONDS)
 
+    async def call_for_service(
+        self, address: str, method: MethodDescriptor, request: Message
+    ) -> Any:
+        """As `call`, in this service's own name."""
+        return await self.call(address, method, request, self._own_context)
+
     async def call_owner(self, partition: int, method: MethodDescriptor, request: Message) -> Any:
         """None if this replica should do the work itself. It must be safe to do twice.
 
@@ -50,7 +56,7 @@ class Replicas:
         if (address := self._ownership.owner_address(partition)) is None:
             return None
         try:
-            return await self.call(address, method, request, self._own_context)
+            return await self.call_for_service(address, method, request)
         except OutcomeUnknown:
             return None
 
@@ -80,7 +86,7 @@ class Replicas:
         async def ask(address: str) -> Any:
             try:
                 async with asyncio.timeout(timeout_seconds):
-                    return await self.call(address, method, request, self._own_context)
+                    return await self.call_for_service(address, method, request)
             except (LastroError, TimeoutError):
                 return None
 

@@ -47,7 +47,7 @@ def main() -> None:
 
 def _connect_replicas(service: Service, settings: AccountsSettings, store: Shards) -> None:
     store.replicas = service.replicas
-    store.peers = [Peer(address, service.bank.session) for address in settings.peers.split()]
+    store.peers = [Peer(address, service.replicas) for address in settings.peers.split()]
     for peer in store.peers:
         service.every("peers", _PEERS_CHECK_SECONDS, peer.read_heads)
     service.replicas.of_other_databases = [peer.address for peer in store.peers]

@@ -423,7 +423,7 @@ class ListPartitionOwnersResponse(_message.Message):
     """The address of the replica that answered. Empty until it has reached its database."""
     @_builtins.property
     def owners(self) -> _containers.RepeatedCompositeFieldContainer[Global___PartitionOwner]:
-        """As of half a second ago at most. A partition that nobody owns is left out."""
+        """As of a second ago at most. A partition that nobody owns is left out."""
 
     def __init__(
         self,

@@ -7,19 +7,16 @@ import msgspec
 from google.protobuf.message import Message
 
 from lastro.accounts.v1 import peers_pb2 as pb
-from lastro.client.session import Session
-from lastro.errors import Transient
+from lastro.errors import Transient, Unavailable
 from lastro.facts.v1.facts_pb2 import ReadChunksRequest
 from lastro.facts.v1.recovery_facts_pb2 import LossAccepted
 from lastro_accounts.domain.account import Account
 from lastro_runtime.domain import Record
 from lastro_runtime.eventstore.records import Chunk, Head, decode_chunk
 from lastro_runtime.eventstore.sealed import Sealed
+from lastro_runtime.rpc.replicas import Replicas
 
 PEERS_SERVICE = pb.DESCRIPTOR.services_by_name["PeersService"]
-
-_CONNECT_SECONDS = 1
-_CALL_SECONDS = 30
 
 
 def to_checkpoints(offsets: Mapping[int, Head]) -> list[ReadChunksRequest.Checkpoint]:
@@ -34,18 +31,19 @@ def to_offsets(checkpoints: Iterable[ReadChunksRequest.Checkpoint]) -> dict[int,
 
 
 class Peer:
-    def __init__(self, address: str, session: Session) -> None:
+    def __init__(self, address: str, replicas: Replicas) -> None:
         self.address = address
         self.shards: frozenset[int] = frozenset()
         """As it last said. Only a hint: the database itself checks each write."""
-        self._session = session
+        self._replicas = replicas
 
     async def call(self, method: str, request: Message) -> Any:
         """Tried once. Retrying is for the first caller, who knows its own deadline."""
         rpc = PEERS_SERVICE.methods_by_name[method]
-        connection, merger = self._session.connections.at(self.address, "accounts")
-        await connection.ready(_CONNECT_SECONDS)
-        return await merger.call(rpc, request, self._session.metadata, _CALL_SECONDS)
+        response = await self._replicas.call_for_service(self.address, rpc, request)
+        if response is None:
+            raise Unavailable(f"cannot reach {self.address}; nothing was sent")
+        return response
 
     async def read_heads(self) -> dict[int, Head]:
         """Empty if it does not answer. It also updates `shards`."""

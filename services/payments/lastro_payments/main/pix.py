@@ -68,6 +68,7 @@ class _PixWiring:
         fraud = None
         if (address := settings.fraud_check_address) and (silence := settings.fraud_check_silence):
             fraud = FraudCheck(address, settings.fraud_check_seconds, silence, service.bank)
+            service.resources.push_async_callback(fraud.close)
         self._screener = Screener(core.customers, core.catch_up, core.payments, fraud, rules)
         self._inbox = Inbox(
             core.payment_log,

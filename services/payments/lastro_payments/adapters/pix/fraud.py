@@ -30,7 +30,7 @@ logger = structlog.get_logger()
 
 class FraudCheck:
     def __init__(self, address: str, seconds: float, silence: str, bank: Bank) -> None:
-        self._connection, _ = bank.session.connections.at(address, "fraud-check")
+        self._connection = bank.session.connections.connect("fraud-check", address)
         self._seconds = seconds
         self._silence = _SILENCE[silence]
 
@@ -53,3 +53,6 @@ class FraudCheck:
             logger.warning("the fraud check gave no answer", orders=len(payments))
             return [self._silence] * len(payments)
         return [_FINDINGS.get(verdict, self._silence) for verdict in verdicts]
+
+    async def close(self) -> None:
+        await self._connection.close()
