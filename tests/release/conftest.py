@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from lastro.services import SERVICES
 from lastro_dev.stack.options import Options
 from lastro_dev.stack.stack import Stack
 from lastro_sandbox.boleto.control import BoletoControl
@@ -29,12 +30,12 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 async def home(released, folder, tmp_path_factory):
-    """The release's bank, stopped. Step 1 of docs/upgrades.md was done while it ran."""
+    """The release's bank, stopped. All but payments' databases were migrated while it ran."""
     home = tmp_path_factory.mktemp("home")
     try:
         async with released.running("build_bank.py", home, folder) as builder:
             if await builder.stdout.readline():
-                await CommandLine(home).json("migrate")
+                await migrate_under_it(CommandLine(home))
                 await builder.communicate(b"migrated\n")
         yield home
     finally:
@@ -42,9 +43,17 @@ async def home(released, folder, tmp_path_factory):
             shutil.rmtree(data)
 
 
+async def migrate_under_it(lastro):
+    for service in SERVICES:
+        if service != "payments":
+            await lastro.json("migrate", service)
+    with pytest.raises(AssertionError, match="stop every replica of payments"):
+        await lastro.json("migrate", "payments")
+
+
 @pytest.fixture(scope="package")
 async def desk(home):
-    """Steps 2 and 3: today's processes, on databases that the local stack contracts."""
+    """Today's processes, on databases whose migrations the local stack finishes."""
     options = Options(**OPTIONS | {"disposable": True, "env": EAGER | OPTIONS["env"]})
     async with (
         Stack(home, options, without_fsync) as stack,
