@@ -69,6 +69,7 @@ class BatchCall:
         self._set_error(index, status, settled=settles_earlier_attempts(error))
 
     def _set_error(self, index: int, status: Status, *, settled: bool) -> None:
+        """`settled` says that this error proves that no earlier attempt took effect."""
         if index in self._maybe_done and not settled:
             status = OutcomeUnknown().to_status()
         named = _with_request_id(status, self._request_ids[index])

@@ -73,6 +73,7 @@ class SecureConnection:
         pems = self._pems = self._identity.current()
         credentials = grpc.ssl_channel_credentials(pems.authorities, pems.key, pems.certificate)
         self._current = Connection(self.address, (self._service, credentials))
+        # Being the current channel counts as one use, so it stays open between calls.
         self._users[self._current] = 1
 
     def _release(self, connection: Connection) -> None:

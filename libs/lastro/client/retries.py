@@ -42,7 +42,7 @@ def pause_seconds(attempt: int) -> float:
 
 
 def is_worth_retrying(error: LastroError) -> bool:
-    """A stale read has already waited, on the server."""
+    """Any transient error but a stale read, for which the server has already waited."""
     return isinstance(error, Transient) and not isinstance(error, StaleRead)
 
 

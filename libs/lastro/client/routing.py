@@ -56,7 +56,7 @@ def moves_between_accounts(method: MethodDescriptor) -> bool:
 
 
 def lowest_partition(partitions: Iterable[int | None]) -> int | None:
-    """Whose owner gets a batch that stays together.
+    """The partition whose owner gets a batch that must not be split.
 
     Such batches would queue on that partition's lock anyway. In one replica they share commits and
     a cache, while in several each would have to read what the others wrote.
@@ -73,6 +73,7 @@ def _partition_finder(descriptor: Descriptor) -> Callable[[Any], int | None]:
 
 
 def _partition_of_payment(request: Any) -> int | None:
+    """A Pix may be named by its EndToEndId instead, which does not tell its partition."""
     is_end_to_end_id = len(request.payment_id) == _END_TO_END_ID_LENGTH
     return None if is_end_to_end_id else partition_of(request.payment_id)
 

@@ -45,7 +45,7 @@ class Connections:
         return self._routers[service]
 
     def connect(self, service: str, address: str) -> Transport:
-        """A new connection, for whoever asked to close. Under TLS, `service` must answer there."""
+        """A new connection, which the caller must close. Under TLS, `service` must answer there."""
         if folder := self.tls_dir or find_tls_dir(self.home):
             return SecureConnection(address, service, Identity.in_folder(folder))
         return Connection(address)

@@ -80,7 +80,7 @@ class Consumer:
         return [positions.get(partition, 0) for partition in range(PARTITIONS)]
 
     def testify_from_memory(self, witness: str) -> list[Testimony]:
-        """What it has read may be on its way to a commit."""
+        """The last facts read. No checkpoint may show them yet, while their effects commit."""
         return [
             Testimony(
                 witness=witness,
@@ -176,7 +176,7 @@ class Consumer:
         self._halt_reasons[database] = f"{type(error).__name__}: {error}"
 
     def _lag_seconds(self) -> float:
-        """A partition counts from the moment when no other replica has it."""
+        """The worst partition's lag, counted only since another replica last owned it."""
         now = self._clock.now()
         return max(
             min((now - time).total_seconds(), self._ownership.seconds_since_elsewhere(partition))

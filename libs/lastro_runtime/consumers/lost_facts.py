@@ -24,7 +24,7 @@ class LostFacts:
         self._on_loss = on_loss
         self._losses = feed.catalog.select(LossAccepted)
         self._last_lost_positions: dict[int, int] = {}
-        """By partition. They are stored as the checkpoints of a consumer with the next name."""
+        """By partition. They are stored in `checkpoints`, under the consumer name `_stored_as`."""
         self._stored_as = f"{consumer} reread"
 
     async def load(self, db: Connection) -> None:
@@ -39,9 +39,9 @@ class LostFacts:
         return cause
 
     async def announce_losses_in(self, records: Sequence[Record]) -> None:
-        """Even a reactor whose checkpoint never reached the lost facts can have their effects.
+        """Calls `on_loss` for each `LossAccepted`, even if our checkpoint is before the loss.
 
-        Its own log may have been refilled with them.
+        A refill of our own log can bring back effects of the lost facts, but not the checkpoint.
         """
         for record in records:
             if self._on_loss and (loss := self._losses.read(record)) is not None:

@@ -74,7 +74,8 @@ class PostponingReactor(Reactor[State]):
                     await asyncio.sleep(_CALM_SECONDS if is_calm else _RETRY_SECONDS)
         finally:
             self._postponed_times.pop(writer, None)
-            self._silent.clear()  # Another replica may now be the one that finds them back.
+            # Only a retry clears a silent destination, and another replica may now do the retries.
+            self._silent.clear()
 
     async def _find_destinations(
         self, writer: Writer[State], partitions: Collection[int]

@@ -106,7 +106,8 @@ class Reactor(Consumer, Generic[State]):
             """Returns why nothing was done, if so. Raising would fail the writer's other jobs."""
             if not partitions <= batch.pending.heads.keys():
                 return "a partition has moved to another database"
-            if batch.pending.restore_time != restore_time:  # Some reactions depend on it.
+            # Some reactions read the restore time, so these commands may rest on an old one.
+            if batch.pending.restore_time != restore_time:
                 return "this service's log has been restored"
             stored = await checkpoints.lock(batch.db, self.name, partitions)
             if checkpoints.went_back(stored, saved) or checkpoints.may_have_forked(stored, chunks):

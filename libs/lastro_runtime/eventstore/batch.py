@@ -43,7 +43,7 @@ class Batch(Generic[State]):
         self._loaded_ahead = False
 
     async def load_ahead(self, commands: Sequence[Command[State]]) -> None:
-        """Without this, each command is loaded and stored alone: slowly, but failing alone."""
+        """Without this, each command gets a savepoint: slow, but bad SQL then fails only it."""
         await self._load(commands)
         self._loaded_ahead = True
 

@@ -160,7 +160,8 @@ class PendingFacts(Generic[State]):
         self._current(key)
 
     def _current(self, key: str) -> Current[State]:
-        # Even if another command of the batch loaded it, or the bug would show only under no load.
+        # Refused even if another command of the batch loaded the key. Otherwise a command that
+        # forgot to name it would work in a busy batch, and fail when alone.
         if key not in self._command.keys:
             raise LookupError(f"the command did not name the key {key}")
         if (current := self.states.get(key)) is None:

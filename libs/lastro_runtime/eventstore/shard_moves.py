@@ -78,6 +78,7 @@ async def _hand_over(
 ) -> float:
     """Returns for how long the shard took no writes."""
     await _copy_facts(source, target, shard, report)
+    # The oldest running transaction. Only refusals written from it on are copied in the pause.
     horizon = await source.fetchval("SELECT pg_snapshot_xmin(pg_current_snapshot())::xid::text")
     async with target.transaction():
         for table in _BESIDE_THE_LOG:

@@ -52,7 +52,7 @@ class _Job(Generic[State]):
 
 
 class Writer(Generic[State]):
-    """Commits together all that arrived during the previous commit. A lone command never waits.
+    """Commits together all that arrived during the previous commit. At rest, nothing waits.
 
     It has a task of its own, so a caller who gives up cannot cancel a commit.
     """
@@ -132,14 +132,18 @@ class Writer(Generic[State]):
                 try:
                     await self._answer(jobs)
                 except BaseException:
-                    # This task will be started again, but a consumer would wait here for ever.
+                    # This task will be restarted, but without these jobs. A consumer has no
+                    # deadline, so it would wait for its answer for ever.
                     _fail(jobs, OutcomeUnknown())
                     raise
                 await self._wait_out_congestion(jobs)
                 await self._gather()
 
     async def _wait_out_congestion(self, committed: Sequence[_Job[State]]) -> None:
-        """Under light load there is too little to gather, and a large batch is cheap enough."""
+        """Pauses so that the next batch is larger, and fewer commits compete for the CPU.
+
+        Not under light load, when few commands would arrive, nor once batches are large anyway.
+        """
         self._commands.add(count := sum(len(job.commands) for job in committed))
         room = 1 - max(count, self._waiting_commands) / _LARGE_BATCH
         pause_seconds = self.database.congestion.pause_seconds * room
@@ -186,7 +190,8 @@ class Writer(Generic[State]):
                 results = await self._commit(jobs, load_ahead=False)
         except Exception as error:
             if not isinstance(error, Transient):
-                if len(jobs) > 1:  # The fault is in no one command, so it is in one job's work.
+                # Savepoints isolated each command, so some job's own `work` failed. Run each alone.
+                if len(jobs) > 1:
                     for job in jobs:
                         await self._answer([job])
                     return

@@ -1,4 +1,7 @@
-"""Two people's agreement to something that cannot be undone. A fenced log could not hold it."""
+"""Two people's agreement to something that cannot be undone.
+
+It is kept in a table and not as facts, because the log may be fenced at the time.
+"""
 
 from typing import NamedTuple
 

@@ -12,7 +12,7 @@ from lastro_runtime.eventstore.bisection import last_where
 from lastro_runtime.eventstore.fencing import losses
 from lastro_runtime.recovery.copy import AuditCopy
 
-# A witness's time and the log's come from one clock, but from different replicas of it.
+# A witness's time and a fact's were both set by the producer, but perhaps by different replicas.
 _SKEW = timedelta(milliseconds=200)
 
 
@@ -53,8 +53,9 @@ class _Partition:
         self._copy = copy
         self._head = 0
         self._settled = 0
-        """Up to here, an earlier loss has already said what counts."""
+        """The last position of an earlier accepted loss. No new fork is looked for before it."""
         self._placed_by_audit = False
+        """Whether audit's copy showed where the log forked, so that no estimate is needed."""
 
     async def measure(self) -> Gap:
         async with self._database.connection() as db:
@@ -67,6 +68,7 @@ class _Partition:
         if self._copy:
             copied = (await self._copy.read(self._number, 0, 0)).last_position
             shared = min(copied, head)
+            # The last position at which the log and audit's copy have the same fact.
             agreed = await last_where(self._is_copied, min(self._settled, shared), shared)
             self._placed_by_audit = agreed < shared
             if agreed < copied and copied > self._settled:
@@ -98,7 +100,7 @@ class _Partition:
         return await last_where(was_read, self._settled, self._head)
 
     async def _next_fits(self) -> bool:
-        """From a damaged fact on, audit's copy is of no use, and counts as lost."""
+        """Whether audit's next fact continues its key's hash chain. If not, the rest is lost."""
         if self._copy is None:
             return False
         if not (records := (await self._copy.read(self._number, self._head, 1)).records):

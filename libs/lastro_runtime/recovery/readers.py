@@ -54,7 +54,8 @@ class ReadersApi:
             response.testimonies.extend(consumer.testify_from_memory(witness))
         if context.forwarded or not readers:
             return response
-        # Memories first: what a replica then forgets or commits is in the checkpoints.
+        # Replicas are asked before the checkpoints are read. In the other order, a fact could be
+        # missed: committed after that read, and gone from memory before the question.
         method = losses.RECOVERY_SERVICE.methods_by_name["GetTestimony"]
         answers = await self._replicas.ask_other_owners(method, request, _PATIENCE_SECONDS)
         for answer in answers.values():

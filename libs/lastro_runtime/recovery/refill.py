@@ -37,10 +37,10 @@ def unfenced_writer(
     """A second writer of a database. The service's own code never sees recovery's facts."""
 
     def evolve(state: State, record: Record, fact: Message) -> State:
-        return state if _is_ours(record) else model.evolve(state, record, fact)
+        return state if _is_recovery_fact(record) else model.evolve(state, record, fact)
 
-    async def index_theirs(db: Connection, written: Sequence[Written[State]]) -> None:
-        if index and (theirs := [each for each in written if not _is_ours(each.record)]):
+    async def index_service_facts(db: Connection, written: Sequence[Written[State]]) -> None:
+        if index and (theirs := [each for each in written if not _is_recovery_fact(each.record)]):
             await index(db, theirs)
 
     return Writer(
@@ -49,7 +49,7 @@ def unfenced_writer(
         clock,
         cached_keys=_CACHED_KEYS,
         publish=publish,
-        index=index_theirs,
+        index=index_service_facts,
     )
 
 
@@ -64,6 +64,8 @@ async def refill(writer: Writer[Any], copy: AuditCopy, gaps: Iterable[Gap]) -> i
     ]
     # In the order of their commits, since the tables beside the log span its partitions.
     records = list(heapq.merge(*(each.records for each in slices), key=attrgetter("record_time")))
+    # Stop at the end of the first slice that was cut short. Its partition's unread facts may be
+    # older than what follows from the others.
     cut_short = (found[-1] for found, last in slices if found and found[-1].position < last)
     ends = {(record.partition, record.position) for record in cut_short}
     for count, record in enumerate(records, start=1):
@@ -85,7 +87,10 @@ async def declare_loss(
     template: LossAccepted,
     context: CallContext,
 ) -> None:
-    """In one commit: consumers drop what they know of the lost facts as soon as they see it."""
+    """Records the loss, and the postings in it, in one commit.
+
+    Consumers forget the lost facts once they see the loss, so the postings are found first.
+    """
     commands = []
     for gap in gaps:
         loss = await _describe(writer.database, gap, template)
@@ -109,7 +114,7 @@ def agreed_loss(loss_id: str, agreement: Agreement) -> LossAccepted:
 
 
 async def skip_positions(writer: Writer[Any], context: CallContext) -> int:
-    """Fills some of the positions of accepted losses that are still free. Returns how many."""
+    """Pads some positions of lost facts, so that no new fact gets their ids. Returns how many."""
     free = await count_free_positions(writer.database)
     counts = {partition: min(count, _FACTS_PER_PARTITION) for partition, count in free.items()}
     commands = [losses.record_all(p, [PositionSkipped()] * n, context) for p, n in counts.items()]
@@ -162,5 +167,5 @@ async def _describe(database: Database, gap: Gap, template: LossAccepted) -> Los
     return loss
 
 
-def _is_ours(record: Record) -> bool:
+def _is_recovery_fact(record: Record) -> bool:
     return record.key.startswith(losses.KEY_PREFIX)

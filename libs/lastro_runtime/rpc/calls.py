@@ -27,7 +27,8 @@ class Rpc:
         self.name = f"{service.name}/{method.name}"
         self.streams = method.server_streaming
         self.batched = "requests" in method.input_type.fields_by_name
-        self.may_start_trace = service.file.package != "lastro.facts.v1"  # Polled without end.
+        # Consumers poll the runtime's own RPCs all the time, which would flood the traces.
+        self.may_start_trace = service.file.package != "lastro.facts.v1"
         self.attributes = {
             "rpc.system": "grpc",
             "rpc.service": service.full_name,

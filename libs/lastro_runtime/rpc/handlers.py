@@ -78,7 +78,7 @@ class Operation(Generic[State, Request]):
         def build(item: tuple[Request, CallContext]) -> Command[State] | Awaitable[Command[State]]:
             request, context = item
             validate(request)
-            if len(requests) == 1:  # Its call was sampled, or not, in its place.
+            if len(requests) == 1:  # The tracer has already decided whether to sample this call.
                 return self._command(request, context)
             name = type(request).__name__.removesuffix("Request")
             return self._command(request, tracing.tracer.start(name, context))

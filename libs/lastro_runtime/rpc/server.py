@@ -105,7 +105,7 @@ class Server:
             self._bank_services.append(service.full_name)
 
     async def set_serving(self, serving: bool) -> None:
-        """The probes' port still says that the process is well, or nothing could reach it."""
+        """On the probes' port the process stays healthy, so that recovery's calls can reach it."""
         statuses = health_pb2.HealthCheckResponse
         status = statuses.SERVING if serving else statuses.NOT_SERVING
         await self._health.set("", status)
@@ -253,6 +253,7 @@ async def _serve_items(
     async def send(refusal: LastroError | None, share: Any, indexes: Sequence[int]) -> Any:
         if refusal:
             response: Any = GetMessageClass(method.output_type)()
+            # Each refusal is an object of its own, so its share is exactly one item.
             response.results.add(error=refusal.to_status())
             return response
         return await handle(share, [cast(CallContext, contexts[index]) for index in indexes])

@@ -63,7 +63,8 @@ def show_owned(partitions: Collection[int]) -> None:
 def expose(service: str, host: str, port: int) -> None:
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     SERVING.set(1)
-    for shard in range(PARTITIONS):  # A rate misses whatever a series is born with.
+    # Each series starts at zero, since Prometheus's rate() misses a series' first value.
+    for shard in range(PARTITIONS):
         VERSION_CONFLICTS.labels(shard)
         COMMANDS.labels(shard)
     registry = prometheus_client.CollectorRegistry()

@@ -133,6 +133,7 @@ class Fence:
         hearing = await self._witnesses.hear(seconds, thorough=likely)
         if not await self.compare(hearing.testimonies) and likely:
             await self.drop_streams()
+            # A consumer may have read lost facts from Redis since it answered, so ask again.
             late = await self._witnesses.hear(
                 _QUICK_SECONDS, thorough=False, without=hearing.silent
             )

@@ -89,7 +89,11 @@ async def lift(db: Connection) -> None:
 
 
 async def may_be_restored(db: Connection) -> bool:
-    """True after a restore or a promotion. Also after a crash, which looks like a disk snapshot."""
+    """Whether the unlogged table `continuity` no longer names this database.
+
+    That is so after a restore or a promotion. A crash empties it too, and so cannot be told from a
+    start on a disk snapshot.
+    """
     return not await db.fetchval(f"SELECT true FROM continuity WHERE database = {_THIS_DATABASE}")
 
 
@@ -107,6 +111,7 @@ async def note_checked(db: Connection, checked: LogState) -> None:
 
 
 async def _note_time(db: Connection, now: datetime) -> None:
+    """Sets the restore time. Any lost facts came after the newest kept one: `unchecked_since`."""
     await db.execute(
         """UPDATE log_state SET restore_time = greatest(restore_time, $1),
                unchecked_since = least(unchecked_since, (

@@ -44,7 +44,7 @@ class Witnesses:
     async def hear(
         self, patience_seconds: float, *, thorough: bool, without: Collection[str] = ()
     ) -> Hearing:
-        """`thorough` also finds the lost facts of which only an effect is left, at some cost."""
+        """`thorough` also searches witnesses' recent facts for causes that name this log."""
         hearing = Hearing([], set())
         names = [self._service, *filter(self.includes, self._others)]
         questions = [pb.GetTestimonyRequest(producer=self._service)]
