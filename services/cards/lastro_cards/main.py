@@ -51,7 +51,7 @@ def main() -> None:
 
         issuer = Issuer(service, store, settings)
         service.server.add(PEERS_SERVICE, PeersApi(issuer))
-        # An owner that is well may itself wait that long for accounts.
+        # A healthy owner may spend the whole timeout waiting for accounts, so it gets 1 s more.
         forwarder = Forwarder(service, settings.authorization_timeout_seconds + 1)
         gateway = Gateway(Router(vault, forwarder, issuer).answer)
         await service.draining.enter_async_context(gateway.listening(settings))

@@ -72,7 +72,7 @@ class Issuer:
             return IssuerAnswer(code=Code.UNKNOWN_CARD)
         message = PurchaseMessage(
             request.card_token,
-            # A capture's or a refund's is kept as it will be spelt in the network's file.
+            # A capture or refund keeps its reference's case, to match the network's clearing file.
             request.rail_reference if is_clearing else request.rail_reference.upper(),
             request.amount_cents,
             request.merchant,
@@ -126,6 +126,7 @@ class Issuer:
 
     async def _check_people(self, card: Card) -> DeclineReason:
         """Whether all who have seen the card's number may still spend from its account."""
+        # The holder always may, so accounts is asked only if someone else has seen it.
         if not card.delegates - {self._holders.get(card.account_id)}:
             return NO_REASON
         try:
@@ -138,7 +139,7 @@ class Issuer:
         return checks.check_people(card, found.account)
 
     async def _hold(self, attempt: facts.AuthorizationAttempted) -> DeclineReason:
-        """The client merges concurrent calls into batches."""
+        """Why the ledger gave no hold, or `NO_REASON`. The client batches concurrent calls."""
         try:
             await self._accounts.place_hold(
                 request_id=attempt.hold_reference,
@@ -188,7 +189,8 @@ class Issuer:
         try:
             await self._decide(clear(clearing.FIRST))
         except RequestIdReused:
-            # A refund under its capture's trace number is no repeat, and its money has moved.
+            # A refund may reuse its capture's trace number, or the other way round. That is not a
+            # duplicate, and its money has moved, so it is recorded under a second step name.
             first = await self._find_first_clearing(message)
             if first is None or isinstance(first, own_type):
                 raise

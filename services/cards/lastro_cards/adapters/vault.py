@@ -34,6 +34,7 @@ class Vault:
     async def assign_number(self, token: str) -> str:
         """Gives a token a number that no other has, unless it has one. Returns its last four."""
         async with self._database.transaction() as db:
+            # Each turn reads back the last one's insert, which does nothing if it lost a race.
             for _ in range(_MAX_DRAWS):
                 if number := await self._read(db, token):
                     return number[-4:]

@@ -78,7 +78,7 @@ class Reads:
         """None for all."""
         if request.account_id:
             account_id = resolve_account(request.account_id)
-        elif request.card_token:  # The account's index serves its cards too.
+        elif request.card_token:  # Purchases are indexed by account, so search the card's.
             account_id = await self._account_of(check_token(request.card_token), context)
         else:
             return await self._access.accounts_of_customer(context) if context.customer else None

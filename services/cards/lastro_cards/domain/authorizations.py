@@ -77,7 +77,8 @@ def adopt_hold(message: PurchaseMessage, hold_time: datetime, validity: timedelt
                 _attempted(message, message.reference, _timestamp_after(hold_time, validity))
             )
 
-    # Under the lost step's own name, so that it does nothing if that step was kept.
+    # It takes the cause of the step that made the hold, so it is only a replay if the log has that
+    # step. A reference with the stand-in mark came from an advice, and any other from an attempt.
     message_reference = message.reference.removesuffix(STAND_IN_MARK)
     name = "attempt" if message_reference == message.reference else "advise"
     return step_command(name, message.token, message_reference, decide, (message.amount_cents,))

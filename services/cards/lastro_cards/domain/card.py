@@ -93,7 +93,7 @@ def evolve(card: Card, record: Record, fact: Message) -> Card:
             return _with_delegate(replace(card, person=record.person), record, fact)
         case facts.CardRevealed():
             return _with_delegate(card, record, fact)
-        case facts.RefundAllowanceUsed():  # The key is no card's: see `clearing.refund`.
+        case facts.RefundAllowanceUsed():  # On an account's allowance key: see `clearing.refund`.
             spending = card.spending.add(day_of(record.record_time), fact.amount_cents)
             return replace(card, spending=spending)
         case facts.CardLimitsSet():

@@ -80,7 +80,11 @@ class _Failure:
 async def _without_others_answers(
     payment_log: PaymentLog, plan: Awaitable[PaymentCommand], request: Any, customer: str
 ) -> PaymentCommand:
-    """Someone who has no permission, or may have none, must not replay another's request."""
+    """Keeps a customer from reading someone else's stored answer by reusing their request id.
+
+    The log replays before a held-back failure is raised. So if the permission check failed, or
+    could not be made, its error is raised here unless the stored answer is safe to show.
+    """
     command = await plan
     error = failure_of(command)
     if not isinstance(error, PersonNotAllowed | Transient):

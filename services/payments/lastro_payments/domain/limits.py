@@ -21,7 +21,7 @@ _LIMIT_FIELDS = ("per_payment_cents", "daily_cents", "night_cents")
 
 
 def periods(moment: datetime, rules: PaymentRules) -> tuple[int, int]:
-    """The day of a moment, and the day on which its night began. The second is zero by day."""
+    """The day of a moment, and the day on which its night began, or `_NO_NIGHT` in daytime."""
     local = moment.astimezone(BRASILIA)
     if _NIGHT_END_HOUR <= local.hour < rules.night_start_hour:
         return local.toordinal(), _NO_NIGHT

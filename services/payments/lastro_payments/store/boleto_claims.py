@@ -50,9 +50,10 @@ class ClaimingStore(EventStore[State]):
 
 
 async def save(db: Connection, claimed: Sequence[Written[State]]) -> None:
-    """A refill brings back the partitions in no order, so an older claim replaces no newer one.
+    """Keeps each boleto's newest claim by time, since a refill can bring claims out of order.
 
-    Unless that one has failed: the clocks of two replicas can disagree about which came first.
+    A claim whose payment failed or was sent back is always replaced: replicas' clocks differ, so
+    its successor can look older.
     """
     newest = {
         name_of(record.key): (fact.payment_id, record.record_time)

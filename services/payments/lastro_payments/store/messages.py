@@ -76,6 +76,7 @@ async def unconfirmed(
 async def give_up(db: Connection, hashes: Collection[str]) -> set[str]:
     """Stops waiting for these messages' fate. Returns the keys of those still unconfirmed."""
     rows = await db.fetch(
+        # NULL means unconfirmed, so the empty id takes a message off that list.
         f"""UPDATE messages SET resource_id = '' WHERE hash = any($1) AND {_UNCONFIRMED}
             RETURNING keys""",
         list(hashes),

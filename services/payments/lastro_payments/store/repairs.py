@@ -8,7 +8,7 @@ from lastro_runtime.recovery.repairs import Refilled, Repairs
 
 class PaymentsRepairs(Repairs):
     async def mend(self, refilled: Refilled) -> list[str]:
-        """No money rests on them: an order whose message is gone is proved like any in doubt."""
+        """Only counts the lost messages. The reconciler can prove an outcome without them."""
         lost: set[str] = set()
         async for page in refilled.records():
             hashes = {cited for record in page if (cited := _cited_hash(record))}

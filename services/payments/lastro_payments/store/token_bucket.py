@@ -1,6 +1,8 @@
 """A channel's rate limit, kept on our side too so that the SPI need not refuse us.
 
 All replicas draw on one row, first come, first served, so a busy one can use the whole rate.
+The row holds no count, only `empty_time`: the bucket has what it has earned since then. A draw
+moves that time forward, and if it is then in the future, the drawer waits for it.
 """
 
 import asyncio

@@ -27,7 +27,8 @@ async def time_out(
                 overdue.append(payment)
             else:
                 early[key] = payment
-        # A row written under other settings, or by another release, would be found due for ever.
+        # These rows are due but their payments are not, as when a time limit has been raised.
+        # Unless they get the right due time, every poll would find them again.
         await queue.save(batch.db, early)
         return overdue
 

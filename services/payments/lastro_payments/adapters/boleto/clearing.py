@@ -87,6 +87,7 @@ class Clearing:
         return list(map(_verdict, await _call_in_parts(self._house.cancel, keys)))
 
     async def sent_back(self, acknowledged: Sequence[BoletoReturn]) -> list[BoletoReturn]:
+        """The returns that wait for us. The same call acknowledges those already committed."""
         found = await _unless_unavailable(
             self._house.returns([each.rail_reference for each in acknowledged])
         )

@@ -62,7 +62,7 @@ class SpiChannel:
         rate_limit: RateLimit,
         timeout_seconds: float,
     ) -> None:
-        """Callers take their tokens before they send."""
+        """It does not pace itself: callers draw on the channel's token bucket before they send."""
         self.channel = channel
         self.name = pb.Channel.Name(channel).removeprefix("CHANNEL_").lower()
         self.identity = identity
@@ -132,7 +132,10 @@ class SpiChannel:
         return None
 
     async def _post(self, messages: Sequence[RawMessage], patience: timedelta) -> dict[str, str]:
-        """The same bytes go again only if the SPI surely lacks them, so they are still one copy."""
+        """Repeats a POST only if the SPI surely did not store it, so no order gets a second copy.
+
+        Messages whose fate is unknown are left to `Outbox.resend`, which counts each copy.
+        """
         contents = [message.content for message in messages]
         try:
             async for attempt in stamina.retry_context(

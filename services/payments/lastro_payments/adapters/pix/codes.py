@@ -35,7 +35,10 @@ def clean_account(account: pb.BankAccount) -> None:
 
 
 def payable_number(account: pb.BankAccount) -> str:
-    """As the scheme carries it. A letter before the check digit is a slip, and is not made a 0."""
+    """The number as Pix carries it, where a check digit that is a letter becomes 0.
+
+    A letter anywhere else is a typing error, and making it a 0 could pay another account.
+    """
     number = accounts.scheme_number(account.number, _TYPE_CODES[account.type])
     if number[:-1] != account.number[:-1]:
         raise InvalidRequest("in an account number, only the check digit can be a letter")

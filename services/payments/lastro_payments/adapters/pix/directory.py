@@ -123,10 +123,12 @@ class Directory:
             raise errors.PixKeyRefused(str(unspellable)) from None
         owner = replace(to_party(customer.address(self._ispb)), name=name)
         entry = dict_api.KeyEntry(key, owner, customer.open_time)
-        # The DICT wants version 4, and a retry needs the same id, so its bits come from a hash.
-        named = UUID(int=uuid5(NAMESPACE_OID, f"{customer.account_id} {request_id}").int, version=4)
+        # The DICT wants a version 4 UUID, but a retry needs the same one, so it comes from a hash.
+        request_uuid = UUID(
+            int=uuid5(NAMESPACE_OID, f"{customer.account_id} {request_id}").int, version=4
+        )
         try:
-            created = await self._client.create(entry, named)
+            created = await self._client.create(entry, request_uuid)
         except (RequestFailed, Malformed) as failure:
             problem = _problem(failure)
             if problem == "EntryAlreadyExists":
@@ -159,7 +161,7 @@ def _is_refusal(failure: Exception) -> bool:
 
 
 def _failed_change(failure: Exception) -> Exception:
-    """After a 5xx, a timeout or an answer that cannot be read, the DICT may have made it."""
+    """After a 5xx, a timeout or an unreadable answer, the DICT may have made the change."""
     if isinstance(failure, FateUnknown | Malformed):
         return OutcomeUnknown()
     return _failed_call(failure)

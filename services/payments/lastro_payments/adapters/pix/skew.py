@@ -1,4 +1,4 @@
-"""Our clock against the SPI's. Its time limits run on its own, so a drift costs payments."""
+"""Our clock against the SPI's. It times payments by its own clock, so drift makes them late."""
 
 from datetime import datetime, timedelta
 

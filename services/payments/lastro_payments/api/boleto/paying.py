@@ -69,4 +69,5 @@ class Boletos:
 def _accepted(record: Record, response: pb.PayBoletoResponse) -> None:
     response.payment_id, response.amount_cents = record.key, record.amount_cents
     response.rail_reference = fact_of(record, PaymentTransitioned).rail_reference
+    # `record` is INITIATED. The same commit took the payment on to VALIDATED.
     response.state, response.version = states.VALIDATED, record.version + 1

@@ -90,7 +90,7 @@ class Keys:
         respond: Callable[[Record, Response], None],
         response_type: type[Response],
     ) -> Handler:
-        """Once the DICT has changed, a log that cannot be written no longer means nothing done."""
+        """If the log fails after the DICT has changed, the caller gets `OutcomeUnknown`."""
 
         async def handle(request: Request, context: CallContext) -> Message:
             dict_changed = False
@@ -137,7 +137,8 @@ class Keys:
         except PixKeyTaken as taken:
             if not taken.details.get("by_same_holder"):
                 raise
-        # Either another request is about to record it, or one died before it could.
+        # The DICT has the key for this holder, and our log does not. Either another request is
+        # about to record it, or one died first and left an entry that must be replaced.
         await asyncio.sleep(_RECORDING_SECONDS)
         if await self._customers.by_key(key):
             raise PixKeyTaken

@@ -23,7 +23,8 @@ async def spell_key(payment_log: PaymentLog, log_key: str, request: _Request) ->
         if stated and not (stated == PIX_KEY_TYPE_EVP and type(request) is pb.CreatePixKeyRequest):
             raise InvalidRequest("key_type goes only with a key")
         return
-    # A stored request may have been read without regard to its punctuation.
+    # An earlier release dropped all of a key's punctuation. If it stored this request, that
+    # spelling is kept, so that the retry's digest still matches.
     request.key = re.sub(r"[\s()./-]", "", typed).upper()
     may_be_stored = not stated and (request.key.startswith("+") or is_tax_id(request.key))
     try:

@@ -38,7 +38,7 @@ def block_deadline(payment: Payment) -> datetime | None:
 def settlement_deadline(payment: Payment, rules: PaymentRules) -> datetime:
     """The SPI settles nothing after this.
 
-    For a payment of high priority, the SPI's limit counts from a time that we know. For any
+    For an immediate Pix, the SPI's limit counts from when the payer's bank took it. For any
     other, it counts from the last moment at which the SPI would take the payment's id.
     """
     limit = rules.times[payment.pix.channel].settlement

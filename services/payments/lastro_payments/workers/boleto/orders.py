@@ -80,7 +80,7 @@ class BoletoOrders:
     async def _keep_calling(
         self, call: _ClearingCall, queue: Queue, state: states.State, partitions: Collection[int]
     ) -> NoReturn:
-        """About a queue's payments until they leave it, less often as each grows older."""
+        """Repeats `call` for each payment until it leaves `queue`, less often as it grows older."""
         next_times: dict[str, datetime] = {}
         while True:
             waiting = await self._work_queue.keys_in(self._payment_log.database, queue, partitions)

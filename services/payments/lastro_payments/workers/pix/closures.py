@@ -35,7 +35,11 @@ async def free_keys(
     clock: Clock,
     pause: timedelta,
 ) -> NoReturn:
-    """A sweep, since in the reaction to the ledger a DICT outage would hold up every payment."""
+    """Deletes closed accounts' Pix keys.
+
+    It is a sweep and not a reaction to `AccountClosed`: a DICT outage would stall that reactor,
+    which every payment needs.
+    """
     while True:
         due_time = clock.now() + pause
         for key in await customers.keys_of_closed(_MAX_KEYS):

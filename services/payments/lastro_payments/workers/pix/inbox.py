@@ -139,7 +139,10 @@ class Inbox:
     async def _address(
         self, numbered: Sequence[_NumberedItem]
     ) -> tuple[list[PaymentItem], list[_Effect]]:
-        """Finds the payment that each order and verdict is about. The rest are rare."""
+        """Finds the payment that each order and verdict is about, so that its owner can commit it.
+
+        Other items are rare, so they become commands for this replica, whoever owns their keys.
+        """
         items = [each.item for each in numbered]
         known = await self._payments.by_reference(
             {item.rail_reference for item in items if isinstance(item, IncomingOrder | Verdict)}

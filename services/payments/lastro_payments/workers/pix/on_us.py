@@ -19,7 +19,8 @@ from lastro_payments.workers.pix.screener import Screener
 from lastro_runtime.scheduling.ownership import Ownership
 
 _PAUSE_AFTER_CROSSING_SECONDS = 0.2
-"""Gathers the next Pix into one commit, so that other owners are seldom held up."""
+"""After a commit that locked another replica's partition. The next Pix then share one commit, so
+that replica seldom waits for its lock."""
 
 
 class OnUsSettler:

@@ -52,7 +52,7 @@ class Scheduler:
         if not await schedule.any_due(database, route, now):
             await asyncio.sleep(_CALM_SECONDS)
             return
-        # By index, whatever the planner believes of a table that can grow a thousandfold in a day.
+        # This forces index scans: the queue can grow a thousandfold before its statistics do.
         async with database.transaction(begin=BEGIN_PROBES) as db:
             # These only expire, so they need no room in a window.
             too_late = await schedule.due_before(db, route, partitions, now - SCHEDULE_GRACE)

@@ -17,7 +17,7 @@ from lastro_payments.store.payments import PaymentQueries
 from lastro_runtime.scheduling.ownership import ALL_PARTITIONS
 
 _PERHAPS_STALE = {"AC03", "AC06"}
-"""The account may have just been opened, or unblocked."""
+"""No such account, and account blocked. Our copy may have missed its opening or unblocking."""
 
 
 class Screener:
