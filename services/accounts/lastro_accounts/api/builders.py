@@ -78,6 +78,7 @@ def open_account(
         except Refusal:
             will_be_refused = True
         claim = NumberClaim(account_id, opening.branch, opening.number, validate_only)
+        # If no claim is made, the decision gives its own refusal and not `NumberTaken`.
         is_ours = will_be_refused or await store.claim_number(claim)
         return lifecycle.open_account(account_id, opening, number_is_ours=is_ours)
 

@@ -17,7 +17,7 @@ def hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> Ledg
 def pay_from_suspense(
     account_id: str, reference: str, amount_cents: int, book: Book, memo: Memo, lies_under: str
 ) -> LedgerCommand:
-    """Suspense is debited under the reference that it was credited with, so the two cancel out."""
+    """Debits suspense under `lies_under`, the reference of its credit, so the two cancel out."""
     suspense_id, book_id = Book.SUSPENSE.in_shard_of(account_id), book.in_shard_of(account_id)
 
     def decide(ledger: Ledger) -> None:

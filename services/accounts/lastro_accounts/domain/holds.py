@@ -69,7 +69,7 @@ class Hold(NamedTuple):
 
 
 def _require_caller(ledger: Ledger) -> str:
-    """A payment's hold follows the payment. No call may take its owner's name to get at it."""
+    """Returns the hold's owner. Payments' holds change only by its facts, never by a call."""
     if ledger.context.caller == PAYMENTS.service:
         raise PermissionDenied("the holds of payments change only through its facts")
     return ledger.context.caller

@@ -24,7 +24,7 @@ class NumberClaim(NamedTuple):
 
 
 def claim_number(claim: NumberClaim) -> LedgerCommand:
-    """Its cause is the account, so the account that has the number can claim it again."""
+    """The account's id is the cause, so a second claim by that account replays and succeeds."""
     key = claim.key
 
     def decide(ledger: Ledger) -> None:

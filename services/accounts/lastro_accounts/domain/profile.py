@@ -42,7 +42,7 @@ class Profile(Struct, frozen=True, gc=False):
 
     @property
     def blocked(self) -> bool:
-        """Whether the whole account is. Few have any block, and every debit asks."""
+        """Whether the whole account is blocked. Every debit asks, so no blocks is a fast path."""
         return bool(self.blocks) and any(not block.amount_cents for block in self.blocks)
 
     @property

@@ -43,6 +43,7 @@ def reverse(
     `payer` is the original's account, which may be in another database. It is needed only to check
     that the person who asks has no stake in it. An `amount_cents` of zero means all that is left.
     """
+    # Only a command's first fact has a digest, and only that fact's id names a posting.
     if original is None or not original.digest or not original.amount_cents:
         return _refuse(account_id, errors.PostingNotFound(posting_id=original_id))
     fact = ACCOUNTS.decode(original.type, original.body)

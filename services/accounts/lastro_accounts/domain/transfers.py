@@ -46,7 +46,7 @@ class TransferInTransit(NamedTuple):
 
     @property
     def cause(self) -> str:
-        """Of the destination's answer, which it therefore gives only once."""
+        """The idempotency key of the destination's answer, so that a redelivery is a replay."""
         return INTERNAL + self.posting_id
 
 

@@ -17,7 +17,10 @@ from lastro_runtime.eventstore.store import EventStore
 
 def mark_orphans(store: EventStore[Account], rail: Catalog) -> OnLoss:
     async def on_loss(partition: int, loss: LossAccepted) -> None:
-        """A rail's fact and its effect share a partition, and the effect comes later."""
+        """Marks the postings that lost facts caused.
+
+        An effect shares its cause's partition and comes later, so only that shard's tail is read.
+        """
 
         def has_lost_cause(record: Record) -> bool:
             if not record.cause.startswith(INTERNAL):

@@ -166,7 +166,9 @@ class LedgerRepairs(Repairs):
     async def _count_undelivered(self, payer: str, payee: str, amount_cents: int) -> int:
         """Such transfers that the payer's log has, and that the payee's has no answer to."""
         source, destination = partition_of(payer), partition_of(payee)
-        if self._store.writer_of(source) is None:  # A peer's. Its own recovery names its losses.
+        # The payer is in a peer's database, whose own recovery reports a lost debit. So assume
+        # that it still has this transfer.
+        if self._store.writer_of(source) is None:
             return 1
         debits = await self._store.database_of(source).fetch(
             """SELECT position, record_time, type, body FROM facts

@@ -46,7 +46,8 @@ class Dossiers:
             payment_ids, rail_reference = await _identify(db, asked)
             facts = await _gather(db, payment_ids, rail_reference)
             response = pb.GetDossierResponse(payment_ids=payment_ids, rail_reference=rail_reference)
-            # A Pix between our customers is two payments. The limits concern the payee's: the last.
+            # A Pix between our customers is two payments. The deadlines for blocks and returns
+            # apply to the payee's, which is the later one.
             own = dossier.transitions(facts, payment_ids[-1])
             original_id = own[0].fact.original_payment_id
             original_facts = await read_keys(db, [("payments", original_id)])

@@ -40,6 +40,7 @@ class Exports:
         offsets = _decode_cursor(request.cursor)
         read_count = sum(offset.position for offset in offsets.values())
         await archive.record_read(request, context, f"after {read_count} facts")
+        # Only the last page waits for the copy to catch up with the services.
         if sum((await archive.sizes()).values()) - read_count < PAGE_FACTS:
             await archive.catch_up()
         sizes = await archive.sizes()

@@ -128,7 +128,8 @@ class Proofs:
             checkpoint = await archive.signer.get(previous.checkpoint_number)
             sent_version, ledger_version = previous.version, 0
         else:
-            # A second opinion, so that audit never signs for a history that has lost its tail.
+            # The ledger's own version is checked below, so that audit never signs a history whose
+            # last facts its copy lacks.
             sent_version, ledger_version = 0, await projected_version(archive.bank, account_id)
             checkpoint = await archive.checkpoint_now("accounts")
 

@@ -20,9 +20,10 @@ _TRANSITIONS = PAYMENTS.select(PaymentTransitioned)
 
 
 def reference_of(catalog: Catalog, record: Record) -> str:
-    """Empty for a type newer than this release, unless it replaces one that has a reference.
+    """The payment id or rail reference that a fact names. Empty if none, or if its type is unknown.
 
-    The copy then waits for an upgrade. Its rows never change, so no dossier would find that fact.
+    An unknown successor of a type that has a reference raises, and the copy waits for an upgrade.
+    Copied rows never change, so a fact stored without its reference would miss every dossier.
     """
     if not record.body or not (getters := _getters(catalog, record.type)):
         return ""

@@ -6,7 +6,7 @@ _QUIET_SECONDS = 1.0
 
 
 class Throttle:
-    """Limits the facts a second while the ledger grows, and not once it has been quiet."""
+    """Limits the facts verified per second while the ledger grows. A quiet ledger sets no limit."""
 
     def __init__(self, facts_per_second: float, ledger_size: int) -> None:
         self._facts_per_second = facts_per_second

@@ -36,7 +36,10 @@ class CheckpointSigner:
             return await _read(db, newest, count)
 
     async def has_signed(self, tree: trees.Tree, size: int) -> bool:
-        """Whether a checkpoint has the tree at this size. Trees only grow, so this bisects."""
+        """Whether a checkpoint has the tree at this size.
+
+        It bisects, since a tree only grows. Setting a fork aside breaks that, and can hide a size.
+        """
         latest = await self.read(NEWEST, 1)
         low, high = 1, latest[0].number if latest else 0
         while low <= high:

@@ -25,7 +25,7 @@ from lastro_runtime.eventstore.sealed import Sealed, read_in_parts
 SLICE_FACTS = 4096
 STALL_SECONDS = 15
 """Longer than a partition takes to find a new owner."""
-# Reads at the two ends are open, so that they find a fact slipped in at any position.
+# The first and last reads are unbounded, to find a forged fact before position 1 or past the head.
 _LOWEST_POSITION, _HIGHEST_POSITION = -(2**63), 2**63 - 1
 
 ReadRange = Callable[[int, int], Awaitable[Sealed]]

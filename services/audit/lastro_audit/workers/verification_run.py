@@ -102,7 +102,7 @@ class VerificationRun:
         """Each replica stops by itself, so every owner is asked."""
         findings = self._result.findings
         statuses = await self._archive.logs[service].ask_owners(range(PARTITIONS))
-        # An owner that does not answer is replaced by this replica, whose status can then repeat.
+        # `ask_owners` gives our own status for each owner that is silent, so drop the repeats.
         for status in {status.halt_reason: status for status in statuses}.values():
             if status.HasField("broken_chain"):
                 findings.append(status.broken_chain)

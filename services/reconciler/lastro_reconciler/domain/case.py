@@ -37,7 +37,10 @@ CaseCommand: TypeAlias = Command[Case]
 
 
 def proposal_id_of(record: Record, proposed: facts.OutcomeProposed) -> str:
-    """An approval of a proposal that a restore lost must not approve the one in its position."""
+    """The fact's id and, after a restore, part of its hash.
+
+    A new proposal may have a lost one's position, and must not get the approval meant for that.
+    """
     fact_id = RECONCILER.fact_id(record.partition, record.position)
     return f"{fact_id}#{record.hash[:4].hex()}" if proposed.after_restore else fact_id
 

@@ -44,7 +44,7 @@ class Doubt:
     skew: timedelta = timedelta()
     """The worst clock skew measured since just before the window, if that is past the margin."""
     skew_time: datetime | None = None
-    """The last time that such a skew was measured, by whichever of our clocks is ahead."""
+    """When such a skew was last measured, plus that skew, since our clock may have been behind."""
     escalated: bool = False
     trace: bytes = b""
     attempts: Attempts = field(default_factory=Attempts)
@@ -76,10 +76,10 @@ def _listed(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
 
 
 def _rejected(doubt: Doubt, _: Thresholds) -> PaymentResolved | None:
-    if doubt.copy_count > 1:  # The rejection may be of one copy, and the other have settled.
+    if doubt.copy_count > 1:  # One copy may have been rejected while another settled.
         return None
     for answer in _answers_about_it(doubt):
-        # The same field can carry an error of the query itself.
+        # `reason_code` may be an error of the query instead, which says nothing of the payment.
         if (code := answer.entry.reason_code) in SPI_REASONS:
             return PaymentResolved(evidence=_cite_answer(answer), reason_code=code)
     return None
@@ -108,7 +108,8 @@ def _can_prove_absence(
         return False  # It was asked for so soon that it may not show the payment yet.
     if doubt.skew_time is None:
         return True
-    # One slow answer can hide a skew, so the clocks must have agreed over several answers.
+    # A skew shows only where it exceeds an answer's round trip, so one slow answer can hide it.
+    # The clocks must therefore have agreed over several answers.
     return evidence.ask_time >= doubt.skew_time + thresholds.clocks_trusted_after
 
 

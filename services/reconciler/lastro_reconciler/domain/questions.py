@@ -69,5 +69,8 @@ def for_balance_at(midnight: datetime) -> QueryRequested:
 
 
 def _is_worth_asking(doubt: Doubt, thresholds: Thresholds, now: datetime) -> bool:
-    """A window of twelve hours is not waited out: the SPI has usually decided long before."""
+    """Once its window has closed, or it has been in doubt for the SPI's time limit.
+
+    The window of a return or a scheduled Pix lasts twelve hours, but the SPI usually decides early.
+    """
     return now >= min(doubt.window.end, doubt.doubt_time + SCHEME_LIMIT_SECONDS * thresholds.second)

@@ -26,7 +26,7 @@ class Thresholds:
     interval: timedelta
     """Between comparisons."""
     skew: timedelta
-    """How far our clock may be from the SPI's without any being measured."""
+    """The margin always allowed between our clock and the SPI's, even if no skew is measured."""
     list_lag: timedelta
     """How long a settled payment may take to show in an entry list."""
     overdue_after: timedelta

@@ -25,7 +25,7 @@ async def delete_expired(database: Database, now: datetime) -> None:
 
 
 async def _archive_late_matches(database: Database, counterparty: int) -> None:
-    """While a comparison runs, they are left for the next review."""
+    """If a comparison has the counterparty's lock, they are left for the next review."""
     more = True
     while more:
         async with database.transaction(matching.LONG_SECONDS) as db:

@@ -58,12 +58,15 @@ class ContaPiFollower:
             await self._keep_the_balance_fresh()
 
     async def ask_for_closings(self) -> None:
-        """An earlier release could compare a day before its closing balance was known."""
+        """Asks for the closing balance of days that an earlier release compared without one."""
         for midnight in await balances.unknown_closings(self._database):
             await self._questions.ask_with_backoff(for_balance_at(midnight))
 
     async def reread_incomplete_days(self) -> None:
-        """Ever less often, and not for ever: a list is large, and its difference may be real."""
+        """Asks again for the entry list of each recent day that does not add up or lacks an item.
+
+        It backs off and in the end stops, since a list is large and the difference may be real.
+        """
         now = self._clock.now()
         first_day = accounting_date(now - RETENTION) + timedelta(days=1)
         for day in await entry_lists.find_incomplete_days(self._database, first_day):

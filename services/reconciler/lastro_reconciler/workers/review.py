@@ -53,7 +53,7 @@ class Review:
             await self.run_unlocked()
 
     async def run_unlocked(self) -> None:
-        """It is safe beside another review, since a replica that is paused loses the lock."""
+        """It must be safe beside another review: a paused replica loses the lock, and goes on."""
         # Listed first, so that a day closes only once its items have been judged.
         days_to_close = await balances.days_to_close(self._database)
         for counterparty in COUNTERPARTIES:
@@ -82,7 +82,8 @@ class Review:
             items = {break_id(counterparty, item.reference): item for item in page}
             findings = {key: _difference_of(item, counterparty) for key, item in items.items()}
             unchanged_states = await self._report(findings, heads)
-            # An item with an open break stays queued, so it is judged again whoever closes that.
+            # An item stays queued while its break is open. So if the break is closed meanwhile, by
+            # a person or by another review, the item is still judged once more.
             finished = [
                 item
                 for key, item in items.items()
