@@ -24,7 +24,7 @@ INTRODUCTION = """\
 <!-- Written by `python -m tools.error_reasons`. Change the error classes, not this page. -->
 
 When a call fails, look up its **reason** here. Base your program's decisions on the reason and its
-details, since messages may change.
+details, since messages may change. The [glossary](glossary.md) explains SPI, DICT and other terms.
 
 ```python
 try:

@@ -63,10 +63,11 @@ class PendingFacts(Generic[State]):
     def restore(self, record: Record, fact: Message) -> bool:
         """Append a fact as it was once stored. False if it does not follow what is there."""
         before = self.states[record.key]
-        place = self._positions[record.partition] + 1, before.version + 1
-        if (record.position, record.version) != place or partition_of(
-            record.key
-        ) != record.partition:
+        is_next = (
+            record.position == self._positions[record.partition] + 1
+            and record.version == before.version + 1
+        )
+        if not is_next or partition_of(record.key) != record.partition:
             return False
         if chain_hash(before.hash, record) != record.hash:
             return False

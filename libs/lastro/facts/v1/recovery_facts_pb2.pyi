@@ -137,7 +137,7 @@ class PostingLost(_message.Message):
     TYPE_FIELD_NUMBER: _builtins.int
     RAIL_REFERENCE_FIELD_NUMBER: _builtins.int
     account_id: _builtins.str
-    """Whose."""
+    """The account that the lost leg was posted to."""
     amount_cents: _builtins.int
     """Positive for a credit."""
     posting_id: _builtins.str

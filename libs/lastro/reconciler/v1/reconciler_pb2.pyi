@@ -285,7 +285,7 @@ class GetDayRequest(_message.Message):
     COUNTERPARTY_FIELD_NUMBER: _builtins.int
     DATE_FIELD_NUMBER: _builtins.int
     counterparty: _resources_pb2.Counterparty.ValueType
-    """Whose."""
+    """The outside system whose books are meant."""
     date: _builtins.str
     """As YYYY-MM-DD. By default, the last day that has been compared."""
     def __init__(

@@ -434,7 +434,7 @@ class Balance(_message.Message):
     IN_FLIGHT_CENTS_FIELD_NUMBER: _builtins.int
     DIFFERENCE_CENTS_FIELD_NUMBER: _builtins.int
     counterparty: Global___Counterparty.ValueType
-    """Whose."""
+    """The outside system that these figures are for."""
     their_cents: _builtins.int
     """The Conta PI by camt.053, or the sum of the counterparty's files."""
     opening_cents: _builtins.int
@@ -516,7 +516,7 @@ class Day(_message.Message):
     OPEN_BREAK_IDS_FIELD_NUMBER: _builtins.int
     CLOSE_TIME_FIELD_NUMBER: _builtins.int
     counterparty: Global___Counterparty.ValueType
-    """Whose."""
+    """The outside system that these figures are for."""
     date: _builtins.str
     """In Brasília, as YYYY-MM-DD."""
     open_break_count: _builtins.int

@@ -15,9 +15,14 @@ def hold(account_id: str, reference: str, amount_cents: int, memo: Memo) -> Ledg
 
 
 def pay_from_suspense(
-    account_id: str, reference: str, amount_cents: int, book: Book, memo: Memo, lies_under: str
+    account_id: str,
+    reference: str,
+    amount_cents: int,
+    book: Book,
+    memo: Memo,
+    suspense_reference: str,
 ) -> LedgerCommand:
-    """Debits suspense under `lies_under`, the reference of its credit, so the two cancel out."""
+    """Debits suspense under the reference of its credit, so that the two cancel out."""
     suspense_id, book_id = Book.SUSPENSE.in_shard_of(account_id), book.in_shard_of(account_id)
 
     def decide(ledger: Ledger) -> None:
@@ -27,7 +32,9 @@ def pay_from_suspense(
             reference=reference, owner=ledger.context.caller, amount_cents=-amount_cents, memo=memo
         )
         ledger.record(account_id, diverted)
-        taken = facts.Booked(memo=Memo(description=memo.description, rail_reference=lies_under))
+        taken = facts.Booked(
+            memo=Memo(description=memo.description, rail_reference=suspense_reference)
+        )
         record_leg(ledger, suspense_id, taken, -amount_cents, counterparty=account_id)
         paid = facts.Booked(memo=memo)
         record_leg(ledger, book_id, paid, amount_cents, counterparty=suspense_id)

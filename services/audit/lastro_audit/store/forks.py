@@ -31,3 +31,13 @@ async def was_set_aside(
         checkpoint_number,
     )
     return bool(found)
+
+
+async def read_last_checkpoints(db: Connection, tree: tuple[str, int]) -> list[int]:
+    """The number of the last checkpoint before each fork of this tree was set aside, in order."""
+    rows = await db.fetch(
+        """SELECT DISTINCT checkpoint_number FROM forks WHERE service = $1 AND partition = $2
+           ORDER BY checkpoint_number""",
+        *tree,
+    )
+    return [row["checkpoint_number"] for row in rows]

@@ -4,6 +4,7 @@ The leader signs at every interval, and any replica signs for a caller. A lock g
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import structlog
 
@@ -36,12 +37,18 @@ class CheckpointSigner:
             return await _read(db, newest, count)
 
     async def has_signed(self, tree: trees.Tree, size: int) -> bool:
-        """Whether a checkpoint has the tree at this size.
-
-        It bisects, since a tree only grows. Setting a fork aside breaks that, and can hide a size.
-        """
+        """Whether a checkpoint has the tree at this size."""
         latest = await self.read(NEWEST, 1)
-        low, high = 1, latest[0].number if latest else 0
+        async with self._database.connection() as db:
+            before_forks = await forks.read_last_checkpoints(db, tree)
+        # A tree shrinks only when a fork is set aside, so each stretch between those is sorted.
+        ends = [0, *before_forks, latest[0].number if latest else 0]
+        for previous_end, end in pairwise(ends):
+            if await self._has_signed_among(tree, size, previous_end + 1, end):
+                return True
+        return False
+
+    async def _has_signed_among(self, tree: trees.Tree, size: int, low: int, high: int) -> bool:
         while low <= high:
             middle = (low + high) // 2
             head = (await self.get(middle)).tree(*tree)

@@ -62,7 +62,7 @@ def apply(
         )
 
 
-def about_nothing(verdict: Verdict) -> facts.VerdictContradicted:
+def for_unknown_payment(verdict: Verdict) -> facts.VerdictContradicted:
     """The fact for a settlement of a Pix that we do not know."""
     return facts.VerdictContradicted(
         rail=pb.RAIL_PIX,

@@ -38,7 +38,7 @@ class Clearance:
         self._rejections: dict[str, PaymentCommand] = {}
 
     @property
-    def is_half_spent(self) -> bool:
+    def expires_soon(self) -> bool:
         return monotonic() > self._expiry - _VALID_SECONDS / 2
 
     def covers(self, payment: Payment) -> bool:

@@ -86,7 +86,9 @@ class Clearing:
         keys = [payment.rail_reference for payment in payments]
         return list(map(_verdict, await _call_in_parts(self._house.cancel, keys)))
 
-    async def sent_back(self, acknowledged: Sequence[BoletoReturn]) -> list[BoletoReturn]:
+    async def acknowledge_and_fetch_returns(
+        self, acknowledged: Sequence[BoletoReturn]
+    ) -> list[BoletoReturn]:
         """The returns that wait for us. The same call acknowledges those already committed."""
         found = await _unless_unavailable(
             self._house.returns([each.rail_reference for each in acknowledged])

@@ -100,7 +100,7 @@ def take_back(
     settle(unit, credit, on.SETTLEMENT_REPORTED, scheme_time=sent.scheme_time)
 
 
-def about_nothing(sent: BoletoReturn) -> facts.VerdictContradicted:
+def for_unknown_payment(sent: BoletoReturn) -> facts.VerdictContradicted:
     """The fact for a return of a payment that we do not know."""
     return facts.VerdictContradicted(
         rail=pb.RAIL_BOLETO,

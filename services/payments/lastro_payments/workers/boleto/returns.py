@@ -25,7 +25,7 @@ async def collect(
     """The clearing house has one list for the bank. Returns are rare, so one replica takes all."""
     committed: Sequence[BoletoReturn] = ()
     while True:
-        returns = await clearing.sent_back(acknowledged=committed)
+        returns = await clearing.acknowledge_and_fetch_returns(acknowledged=committed)
         refs = await payments.by_reference({each.original_reference for each in returns})
         ids = [ref.payment_id for ref in refs.values() if ref.direction == DIRECTION_OUT]
         found = (await payment_log.read(ids)).values()
@@ -44,7 +44,7 @@ def _command(
     cause = f"sent-back/{returned.rail_reference}"
     if original is None:
         return recording_command(
-            derive_id(cause), cause, boletos.about_nothing(returned), "clearing"
+            derive_id(cause), cause, boletos.for_unknown_payment(returned), "clearing"
         )
     keys = [*original.lock_keys, boletos.return_id(original.account_id, returned.rail_reference)]
     take_back = partial(boletos.take_back, sent=returned, rules=rules)

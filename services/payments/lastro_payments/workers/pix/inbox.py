@@ -167,7 +167,9 @@ class Inbox:
                     )
                 elif item.settled:
                     name = f"stray/{item.rail_reference}"
-                    others.append(_Effect(message, _announce(name, verdicts.about_nothing(item))))
+                    others.append(
+                        _Effect(message, _announce(name, verdicts.for_unknown_payment(item)))
+                    )
             elif isinstance(item, SpiReply):
                 others += (_Effect(message, command) for command in _take_reply(item, cause, sent))
             elif not isinstance(item, IncomingOrder):

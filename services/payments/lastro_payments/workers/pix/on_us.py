@@ -53,7 +53,7 @@ class OnUsSettler:
             for payment in outgoing
         ]
         incoming = await self._screener.screen(orders)
-        if clearance.is_half_spent:  # The fraud check was slow.
+        if clearance.expires_soon:  # The fraud check was slow.
             clearance = await self._payer_check.ask_ledger(held)
         await clearance.commit(
             {
