@@ -71,10 +71,13 @@ class Child:
 
     def send_signal(self, number: signal.Signals) -> None:
         """To it and its descendants, as a failure of their machine would."""
-        if pid := self.pid:
-            for process in [leader := psutil.Process(pid), *leader.children(recursive=True)]:
-                with suppress(psutil.NoSuchProcess):
-                    process.send_signal(number)
+        processes = []
+        with suppress(psutil.NoSuchProcess):  # It may be ending at this moment.
+            if pid := self.pid:
+                processes = [leader := psutil.Process(pid), *leader.children(recursive=True)]
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
 
     async def kill(self) -> None:
         process = self._process
