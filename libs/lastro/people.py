@@ -16,6 +16,8 @@ def canonical_person(person: str) -> str:
 
     A name keeps its letter case, for whoever reads it. To compare people, use `person_key`.
     """
+    if person.isascii() and person.isdigit():  # The usual case, which the rest would not change.
+        return person
     normal = unicodedata.normalize("NFKC", person)
     visible = "".join(each for each in normal if unicodedata.category(each) != "Cf")
     try:
