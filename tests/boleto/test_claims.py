@@ -26,4 +26,4 @@ async def test_the_migration_refuses_to_run_beside_the_release_that_lacks_the_ta
     async with desk.stack.superuser("payments") as old, desk.stack.superuser("payments") as db:
         await old.execute("SELECT pg_advisory_lock(hashtext('lastro payments leader'))")
         with pytest.raises(asyncpg.RaiseError, match="stop every replica"):
-            await db.execute(script)
+            await db.execute(script.partition("GRANT")[0])
