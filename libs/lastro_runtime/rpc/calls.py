@@ -9,6 +9,7 @@ import structlog
 from google.protobuf.descriptor import MethodDescriptor
 from google.rpc import code_pb2
 
+from lastro.client.routing import is_batch
 from lastro.errors import LastroError
 from lastro_runtime.domain import CallContext, trace_id
 from lastro_runtime.telemetry import metrics, tracing
@@ -26,7 +27,7 @@ class Rpc:
         service = method.containing_service
         self.name = f"{service.name}/{method.name}"
         self.streams = method.server_streaming
-        self.batched = "requests" in method.input_type.fields_by_name
+        self.batched = is_batch(method)
         # Consumers poll the runtime's own RPCs all the time, which would flood the traces.
         self.may_start_trace = service.file.package != "lastro.facts.v1"
         self.attributes = {
