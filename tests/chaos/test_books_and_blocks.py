@@ -8,6 +8,7 @@ import pytest
 from lastro.accounts.v1 import facts_pb2 as facts
 from lastro.accounts.v1.resources_pb2 import BlockBalance
 from lastro_dev.chaos import checker
+from lastro_dev.chaos.checker.books import refusable_debits
 from lastro_dev.chaos.history import READ_PREFIX, TRIAL_BALANCE
 from tests.chaos.spoiling import a_deposit, with_call, with_edited, with_facts, with_log
 
@@ -94,3 +95,12 @@ SPOILED = [
 def test_each_clause_can_fail(run, rule, report, spoil):
     _, evidence = run
     assert any(report in found for found in checker.RULES[rule](spoil(evidence)))
+
+
+@pytest.mark.parametrize(
+    ("cause", "is_refusable"), [("@payments/4/21", True), ("@cards/4/21", False)]
+)
+def test_a_hold_placed_again_for_an_approved_purchase_may_pass_a_block(run, cause, is_refusable):
+    _, evidence = run
+    spoiled = with_facts(evidence, "HoldPlaced", cause=cause)
+    assert any(row.type == "HoldPlaced" for row in refusable_debits(spoiled)) == is_refusable

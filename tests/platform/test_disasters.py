@@ -1,8 +1,12 @@
 import asyncio
+import tempfile
+from pathlib import Path
 
 import pytest
 
+from lastro_dev.chaos import seed_run
 from lastro_dev.drill.exercises import Drill, StandbyShort
+from lastro_dev.drill.region import RegionalFailover, fail_over_region
 from lastro_dev.drill.schedule import open_drill, run_exercises
 from lastro_dev.drill.sites import Sites
 from lastro_runtime.db import hosts
@@ -50,6 +54,20 @@ async def test_a_drill_that_ends_on_a_fenced_standby_reports_no_time_to_recovery
 
     assert (report["ok"], report["rto_seconds"]) == (False, None)
     assert [each["rto_seconds"] for each in report["exercises"]] == [None]
+
+
+@pytest.mark.slow
+async def test_a_regional_failover_that_fails_keeps_its_evidence(monkeypatch, tmp_path):
+    async def fail(*_):
+        raise TimeoutError
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(RegionalFailover, "_storm", fail)
+    monkeypatch.setattr(seed_run, "heal", fail)
+    [report] = await fail_over_region(seconds=0.1)
+
+    assert not report["ok"]
+    assert "unfinished" in (Path(report["kept_in"]) / "seed-1-violations.jsonl").read_text()
 
 
 @pytest.mark.slow

@@ -6,6 +6,8 @@ from datetime import timedelta
 from itertools import count
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from lastro.payments.v1.payments_pb2 import PaymentFilter
 from lastro.payments.v1.report_resources_pb2 import (
     REPORT_STATE_REJECTED,
@@ -42,6 +44,7 @@ async def heal(clients: Clients, doing: Callable[[str], None]) -> None:
     await world.outside.clearing.set_outage(Outage.NONE)
     for line in clients.silent_boletos:
         await world.outside.clearing.set_fate(line, Fate.OK)
+    await _stop_losing_returns(world)
 
     doing("waiting for consumers")
     await world.stack.caught_up()  # If one has stopped for good, some calls would never settle.
@@ -68,6 +71,13 @@ async def count_pending_payments(world: World) -> int:
     pending = PaymentFilter(outcome=OUTCOME_PENDING)
     summary = await world.bank.payments.summarize_payments(filter=pending)
     return sum(group.count for group in summary.groups)
+
+
+async def _stop_losing_returns(world: World) -> None:
+    """A lost refund is proved unpaid after twelve hours, and the bank then tries ten times."""
+    for operation in await world.outside.spi.operations():
+        if operation.return_fate == "lost" and operation.state == "settled":
+            await world.outside.spi.plant(replace(operation, return_fate="ok"))
 
 
 async def _repeat_until_known(calls: Sequence[Call]) -> None:

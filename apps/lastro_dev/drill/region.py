@@ -1,11 +1,12 @@
 """The loss of a region: every store of a whole bank comes back short, each by its own tail."""
 
 import asyncio
+import shutil
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from time import perf_counter
 from typing import Any
 
@@ -91,16 +92,23 @@ async def fail_over_region(seconds: float) -> list[dict[str, Any]]:
     runs = {"audit has the lost facts": AUDIT_WHOLE, "audit is the shortest": AUDIT_SHORTEST}
     results = []
     history: list[Call] = []
-    with TemporaryDirectory(prefix="lastro-drill-") as folder:
-        async with open_world(Path(folder), options=replace(OPTIONS, replicas=1)) as world:
+    home, is_kept = Path(mkdtemp(prefix="lastro-drill-")), False
+    try:
+        async with open_world(home, options=replace(OPTIONS, replicas=1)) as world:
             for seed, (name, databases) in enumerate(runs.items(), start=1):
                 tell(f"Rehearsing a regional failover in which {name}...")
                 run = RegionalFailover(seed, seconds, kinds=(), databases=databases)
                 await run.execute(world, history)
                 history += run.calls
-                results.append(_report(f"regional failover: {name}", run))
-                if not results[-1]["ok"]:
+                report = _report(f"regional failover: {name}", run)
+                is_kept = not report["ok"]
+                results.append(report | {"kept_in": str(home) if is_kept else ""})
+                if is_kept:
+                    run.save_evidence(home)
                     break
+    finally:
+        if not is_kept:
+            shutil.rmtree(home)
     return results
 
 

@@ -37,14 +37,18 @@ def no_refusable_debit_passes_a_limit(evidence: Evidence) -> Iterator[str]:
 
 
 def refusable_debits(evidence: Evidence) -> dict[Row, int]:
-    """What each took. A rail's settlement and an adjustment are posted whatever the balance."""
+    """What each took. A rail's settlement and an adjustment are posted whatever the balance.
+
+    So is the hold of a purchase that was already approved, such as one that a restore lost.
+    """
     asked_by_client = {
         row.posting_id for row, _ in evidence.ledger if not row.cause.startswith("@")
     }
     debits = {}
     for row, fact in evidence.ledger:
         taken_cents = getattr(fact, "held_cents", 0) - row.amount_cents
-        is_new_hold = isinstance(fact, HoldPlaced) and bool(row.digest)
+        is_approved = row.cause.startswith("@cards/")
+        is_new_hold = isinstance(fact, HoldPlaced) and bool(row.digest) and not is_approved
         is_clients_debit = row.posting_id in asked_by_client and not isinstance(fact, Adjusted)
         if (is_new_hold or is_clients_debit) and taken_cents > 0:
             debits[row] = taken_cents
