@@ -130,6 +130,8 @@ class Service(Process):
         schema: Schema,
         index: Index[State] | None = None,
         store_type: type[EventStore[State]] = EventStore,
+        *,
+        waits_for_calls: bool = True,
     ) -> EventStore[State]:
         """The service's log, with its writers, its relay, its fences and the runtime's RPCs."""
         relay = Relay(self.redis, model.catalog.service)
@@ -144,6 +146,7 @@ class Service(Process):
                 publish=relay.publish,
                 index=index,
                 fence=self.recovery.add_database(database, model, index, relay),
+                waits_for_calls=waits_for_calls,
             )
             for database in databases
         ]

@@ -1,6 +1,7 @@
 import pytest
 
 from lastro_sandbox.charges.control import ChargeControl
+from tests.charges.payer import open_payer
 from tests.charges.shop import open_shop
 from tests.payments.pix import SERVICES, running
 
@@ -18,6 +19,11 @@ async def pix(own_stack):
 @pytest.fixture
 async def shop(pix):
     return await open_shop(pix)
+
+
+@pytest.fixture
+async def payer(pix):
+    return await open_payer(pix)
 
 
 @pytest.fixture

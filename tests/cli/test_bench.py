@@ -107,4 +107,4 @@ async def test_ten_times_the_history_costs_a_night_and_the_idle_jobs_no_more(tmp
     assert 0 < verification["facts_after"] < 1.2 * verification["facts_before"]
     assert {each["page"] for each in report["pages"]} >= {"/", "an account", "a payment"}
     costliest, *_ = report["costliest_statements_at_rest"]
-    assert 0 < costliest["blocks_after"] < 150  # The payments alone fill more blocks than this.
+    assert 0 < costliest["blocks_after"] < 150

@@ -68,8 +68,16 @@ def size_of(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "pins",
-    [("protobuf<7", "grpcio==1.76.0"), ("protobuf==5.29.6", "grpcio==1.71.2")],
-    ids=["older", "oldest"],
+    [
+        pytest.param(("protobuf<7", "grpcio==1.76.0"), id="older"),
+        pytest.param(
+            ("protobuf==5.29.6", "grpcio==1.71.2"),
+            id="oldest",
+            marks=pytest.mark.skipif(
+                sys.version_info >= (3, 14), reason="that grpcio has no wheel for this Python"
+            ),
+        ),
+    ],
 )
 async def test_the_client_is_small_and_works_beside_older_libraries(
     wheel, own_stack, tmp_path, pins

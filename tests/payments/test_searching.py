@@ -10,6 +10,8 @@ from lastro.errors import BackOfficeOnly, InvalidRequest
 from lastro.payments import states
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import resources_pb2 as pb
+from lastro.payments.v1.payments_pb2 import PaymentFilter
+from lastro_payments.store.filters import Search, where
 from lastro_sandbox.pix.control import Faults, PayIn, ReturnIn
 from lastro_sandbox.pix.parties import account_of
 from tests.payments.pix import elsewhere, new_holder
@@ -69,6 +71,30 @@ async def test_an_incoming_pix_is_found_by_either_tax_id_even_if_it_named_no_acc
         await found(pix.api, party={"tax_id": "529.982.247-26"})
     with pytest.raises(BackOfficeOnly):
         await found(pix.bank.with_options(person=payee.tax_id).payments, party=payee)
+
+
+async def test_failures_are_listed_from_an_index_that_a_migration_fills(pix):
+    account = await pix.account(0)
+    await pix.credited(account)
+    (reference,) = await pix.spi.pay_in(PayIn(await pix.party(account, number="404"), 1_00))
+    rejected = await pix.reaches(reference, "REJECTED")
+    failed = PaymentFilter(outcome=pb.OUTCOME_FAILED)
+    listed = await found(pix.api, outcome=pb.OUTCOME_FAILED)
+    assert rejected.payment_id in listed
+
+    script = (files("lastro_payments") / "migrations/0016_failed_payments.sql").read_text()
+    arguments = []
+    clause = where(Search(failed, pix.stack.now()).conditions(), arguments)
+    query = f"SELECT payment_id FROM payments WHERE {clause} ORDER BY create_time DESC"
+    async with pix.stack.superuser("payments") as db:
+        await db.execute("BEGIN; SET LOCAL enable_seqscan = off")
+        assert "failed_payments" in await db.fetchval(f"EXPLAIN (FORMAT json) {query}", *arguments)
+        await db.execute("""
+            CREATE SCHEMA older; SET LOCAL search_path = older;
+            CREATE TABLE payments AS SELECT payment_id, state, create_time FROM public.payments""")
+        await db.execute(script)
+        assert {row["payment_id"] for row in await db.fetch(query, *arguments)} >= set(listed)
+        await db.execute("ROLLBACK")
 
 
 async def test_the_last_24_hours_count_from_each_payments_last_change(pix):

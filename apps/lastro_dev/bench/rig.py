@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
+from lastro.audit.v1.resources_pb2 import Verification
 from lastro.bank import Bank
 from lastro.errors import LastroError
 from lastro_cli.output import tell
@@ -77,6 +78,13 @@ class Rig:
         """A whole database: for a log, its facts, indexes, request ids and snapshots."""
         async with self.stack.superuser(store) as db:
             return int(await db.fetchval("SELECT pg_database_size(current_database())"))
+
+    async def verify_logs(self, *, incremental: bool = False) -> Verification:
+        updates = self.bank.audit.verify_logs(reason="benchmark", incremental=incremental)
+        async for update in updates:
+            result = update.verification
+        verify(result.ok, "the verification finds nothing wrong")
+        return result
 
     async def keep_busy(
         self,

@@ -3,7 +3,7 @@
 With no person named, the calling service acts on its own authority, and every check passes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from lastro.accounts.errors import NotYourAccount, PersonNotAllowed
@@ -22,7 +22,7 @@ class Access(NamedTuple):
     grants: frozenset[tuple[str, int]]
 
     @classmethod
-    def of(cls, holder_tax_id: str, grants: Iterable[tuple[str, int]]) -> "Access":
+    def of(cls, holder_tax_id: str, grants: Collection[tuple[str, int]]) -> "Access":
         """Each grant is a person, however spelt, and a `Permission`."""
         if not grants:
             return cls(holder_tax_id, _NO_GRANTS)
@@ -31,7 +31,7 @@ class Access(NamedTuple):
 
     @classmethod
     def of_account(cls, account: Account) -> "Access":
-        grants = ((grant.person, grant.permission) for grant in account.grants)
+        grants = [(grant.person, grant.permission) for grant in account.grants]
         return cls.of(account.holder.tax_id, grants)
 
     def includes(self, person: str) -> bool:

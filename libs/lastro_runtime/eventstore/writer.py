@@ -69,7 +69,9 @@ class Writer(Generic[State]):
         publish: Callable[[Sequence[Chunk]], None],
         index: Index[State] | None = None,
         fence: Fence | None = None,
+        waits_for_calls: bool = True,
     ) -> None:
+        """Where commands do not arrive by gRPC, `waits_for_calls` would only delay them."""
         self.database = database
         self.fence = fence
         self.states = AggregateCache(model, cached_keys)
@@ -78,8 +80,7 @@ class Writer(Generic[State]):
             tracing.tracer.committed
         ]
         """Told of each commit, apart from it: one that fails cannot change an answer."""
-        self.waits_for_calls = True
-        """False where commands do not arrive by gRPC, since `_gather` would only delay them."""
+        self._waits_for_calls = waits_for_calls
         self._model = model
         self._clock = clock
         self._publish = publish
@@ -163,7 +164,7 @@ class Writer(Generic[State]):
         seen = 1
         for _ in range(_MAX_GATHERING_STEPS):
             arriving = len(self._waiting) - seen >= _MIN_ARRIVALS_PER_STEP
-            wants_more = self.waits_for_calls and self._waiting_commands < _ENOUGH_COMMANDS
+            wants_more = self._waits_for_calls and self._waiting_commands < _ENOUGH_COMMANDS
             if not ((arriving and wants_more) or self._refused_since_pause):
                 return
             seen, self._refused_since_pause = len(self._waiting), False

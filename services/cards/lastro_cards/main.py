@@ -31,9 +31,9 @@ def main() -> None:
     settings = CardsSettings.load()
 
     async def wire(service: Service) -> None:
-        store = await service.open_store(CARD_MODEL, SCHEMAS["database_url"], index)
-        for writer in store.writers:
-            writer.waits_for_calls = False  # The gateway reads all that has arrived at once.
+        # The gateway reads all that has arrived at once, so waiting would bring no more.
+        schema = SCHEMAS["database_url"]
+        store = await service.open_store(CARD_MODEL, schema, index, waits_for_calls=False)
         service.every_for_owned(
             "overdue", SWEEP_SECONDS, partial(end_overdue_holds, store, service.clock)
         )

@@ -2,10 +2,9 @@
 
 import asyncio
 
-from lastro.audit.v1.resources_pb2 import Verification
 from lastro_dev.bench.customers import Customers
 from lastro_dev.bench.measurement import Measurement, Report, percentiles_ms
-from lastro_dev.bench.rig import Rig, on_one_stack, verify
+from lastro_dev.bench.rig import Rig, on_one_stack
 from lastro_dev.bench.scenarios.ledger import keep_transferring
 
 # With few facts, a verification would time little but its visits to 80 partitions.
@@ -20,7 +19,7 @@ async def run(rig: Rig) -> Report:
         for _ in range(_WRITING_PERIODS):
             await keep_transferring(rig, written, customers)
     async with rig.timed("a verification") as verified:
-        verified.count = (await _verify(rig)).fact_count
+        verified.count = (await rig.verify_logs()).fact_count
 
     async def transfer() -> None:
         (request,) = customers.transfers(1)
@@ -28,7 +27,7 @@ async def run(rig: Rig) -> Report:
 
     async def keep_verifying() -> None:
         while not finished.is_set():
-            await _verify(rig)
+            await rig.verify_logs()
 
     alone, while_verifying, finished = Measurement(), Measurement(), asyncio.Event()
     await rig.keep_busy(alone, transfer, callers=1)
@@ -43,10 +42,3 @@ async def run(rig: Rig) -> Report:
         transfer_ms_while_verifying=percentiles_ms(while_verifying.latencies_seconds),
         processes_while_writing=written.processes(),
     )
-
-
-async def _verify(rig: Rig) -> Verification:
-    async for update in rig.bank.audit.verify_logs(reason="benchmark"):
-        result = update.verification
-    verify(result.ok, "the verification finds nothing wrong")
-    return result

@@ -14,7 +14,12 @@ from lastro_dev.stack.home import CONSOLE_TOKEN
 from lastro_dev.stack.plan import Plan
 
 # So that each of these jobs runs several times while the bank is watched at rest.
-_FREQUENT_JOBS = {"LASTRO_COMPARE_INTERVAL_SECONDS": "2", "LASTRO_CHECKPOINT_SECONDS": "2"}
+_FREQUENT_JOBS = {
+    "LASTRO_COMPARE_INTERVAL_SECONDS": "2",
+    "LASTRO_CHECKPOINT_SECONDS": "2",
+    "LASTRO_ENTRY_LIST_LAG_SECONDS": "0",
+    "LASTRO_QUERIES_PER_MINUTE": "6000",
+}
 _GROWTH = 10
 _ROUND_SIZE = 500
 _ROUNDS_AT_ONCE = 4
@@ -95,23 +100,24 @@ async def _pay(traffic: Traffic, rounds: int) -> None:
 
 async def _measure(traffic: Traffic, payment_count: int) -> _Costs:
     rig = traffic.rig
-    await _verify_new_facts(rig)
+    tell("Verifying, as each night does...")
+    await rig.verify_logs(incremental=True)
     await _pay(traffic, rounds=1)
     started = perf_counter()
-    fact_count = await _verify_new_facts(rig)
+    fact_count = (await rig.verify_logs(incremental=True)).fact_count
     verification_ms = round((perf_counter() - started) * 1000)
+    await _reconcile(rig)
     await _vacuum(rig)
     page_ms = await _time_pages(traffic)
     return _Costs(payment_count, page_ms, await _watch_at_rest(rig), fact_count, verification_ms)
 
 
-async def _verify_new_facts(rig: Rig) -> int:
-    """As each night does. Returns how many it read."""
-    tell("Verifying...")
-    async for update in rig.bank.audit.verify_logs(reason="benchmark", incremental=True):
-        result = update.verification
-    verify(result.ok, "the verification finds nothing wrong")
-    return result.fact_count
+async def _reconcile(rig: Rig) -> None:
+    """Or the jobs would still be busy with the latest payments, which are no cost of history."""
+    tell("Reconciling...")
+    async for update in rig.bank.reconciler.run_reconciliation():
+        problem = update.problem
+    verify(not problem, f"the reconciliation ends well, but {problem}")
 
 
 async def _vacuum(rig: Rig) -> None:
@@ -139,12 +145,12 @@ async def _time_pages(traffic: Traffic) -> dict[str, float]:
     url, cookies = f"http://{stack.plan.addresses['console']}", aiohttp.CookieJar(unsafe=True)
     async with aiohttp.ClientSession(url, cookie_jar=cookies, raise_for_status=True) as browser:
         await _visit(browser, f"/?token={stack.home.secret(CONSOLE_TOKEN)}")
-        return {
-            name: percentiles_ms([await _visit(browser, path) for _ in range(_VISITS_PER_PAGE)])[
-                "p50"
-            ]
-            for name, path in paths.items()
-        }
+        return {name: await _median_ms(browser, path) for name, path in paths.items()}
+
+
+async def _median_ms(browser: aiohttp.ClientSession, path: str) -> float:
+    seconds = [await _visit(browser, path) for _ in range(_VISITS_PER_PAGE)]
+    return percentiles_ms(seconds)["p50"]
 
 
 async def _visit(browser: aiohttp.ClientSession, path: str) -> float:

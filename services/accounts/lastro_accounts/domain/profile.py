@@ -42,7 +42,7 @@ class Profile(Struct, frozen=True, gc=False):
 
     @property
     def access(self) -> Access:
-        return Access.of(self.tax_id, ((grant.person, grant.permission) for grant in self.grants))
+        return Access.of(self.tax_id, [(grant.person, grant.permission) for grant in self.grants])
 
 
 PROFILE_FACTS: frozenset[type[Message]] = frozenset(

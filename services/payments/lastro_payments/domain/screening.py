@@ -46,7 +46,7 @@ class Customer(NamedTuple):
 
     @property
     def access(self) -> Access:
-        return Access.of(self.tax_id, map(read_grant, self.grants))
+        return Access.of(self.tax_id, [read_grant(each) for each in self.grants])
 
     @property
     def takes_part_in_pix(self) -> bool:

@@ -32,7 +32,7 @@ class PaymentsSettings(ServiceSettings):
     spi_tls_authorities_file: Path | None = None
 
     spi_streams: int | None = Field(None, ge=1, le=6)
-    """On each channel, for all replicas together. Unset: three, or one a replica up to six."""
+    """On each channel, for all replicas together. Unset: three for one replica, else six."""
     spi_echo_seconds: float = Field(10, gt=0)
     spi_post_timeout_seconds: float = Field(5, gt=0, lt=PRIMARY_LIMIT_SECONDS)
     primary_send_seconds: float = Field(30, gt=0, lt=PRIMARY_LIMIT_SECONDS)

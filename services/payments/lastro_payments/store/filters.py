@@ -73,6 +73,11 @@ class Search(NamedTuple):
         """Whether sorting all its matches beats walking the history until a page is full."""
         return self.chosen.HasField("party") or self.chosen.queued or not self.may_have_ended
 
+    @property
+    def _matches_only_failures(self) -> bool:
+        wanted = self._wanted_states()
+        return wanted is not None and states.FAILED_STATES.issuperset(wanted)
+
     def conditions(self) -> Conditions:
         conditions = {**self.group_conditions(), **self._exact_values(), **self._times()}
         chosen = self.chosen
@@ -88,6 +93,8 @@ class Search(NamedTuple):
             conditions["state <> all({0})"] = [states.SCHEDULED, states.BLOCKED]
         if not self.may_have_ended:
             conditions[NOT_ENDED] = None
+        if self._matches_only_failures:
+            conditions["has_failed"] = None  # It changes no result, and lets an index be used.
         if chosen.request_id:  # A payment's id follows from it. A return's needs its original's.
             made = requested_id(chosen.account_id, chosen.request_id) if chosen.account_id else ""
             term = "(payment_id = ({0}::text[])[1] OR return_request_id = ({0}::text[])[2])"

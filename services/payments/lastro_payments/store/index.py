@@ -78,20 +78,21 @@ def _save_payments(versioned: Collection[tuple[Payment, int]]) -> Statement:
                payment_id, account_id, original_id, rail_reference, reason_code,
                amount_cents, version, rail, direction, channel, state, on_us,
                create_time, state_time, start_time, dispatch_time, verdict_time, late_state_time,
-               txid, payer_tax_id, refused_payee_tax_id, barcode, return_request_id)
+               txid, payer_tax_id, refused_payee_tax_id, barcode, return_request_id, has_failed)
            SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
                unnest($5::text[]), unnest($6::bigint[]), unnest($7::bigint[]),
                unnest($8::smallint[]), unnest($9::smallint[]), unnest($10::smallint[]),
                unnest($11::smallint[]), unnest($12::boolean[]), unnest($13::timestamptz[]),
                unnest($14::timestamptz[]), unnest($15::timestamptz[]), unnest($16::timestamptz[]),
                unnest($17::timestamptz[]), unnest($18::timestamptz[]), unnest($19::text[]),
-               unnest($20::text[]), unnest($21::text[]), unnest($22::text[]), unnest($23::text[])
+               unnest($20::text[]), unnest($21::text[]), unnest($22::text[]), unnest($23::text[]),
+               unnest($24::boolean[])
            ON CONFLICT (payment_id) DO UPDATE SET
                version = excluded.version, state = excluded.state, on_us = excluded.on_us,
                reason_code = excluded.reason_code, state_time = excluded.state_time,
                start_time = excluded.start_time, dispatch_time = excluded.dispatch_time,
                verdict_time = coalesce(old.verdict_time, excluded.verdict_time),
-               late_state_time = excluded.late_state_time""",
+               late_state_time = excluded.late_state_time, has_failed = excluded.has_failed""",
         [*columns(_payment_row(payment, version) for payment, version in versioned)],
     )
 
@@ -125,6 +126,7 @@ def _payment_row(payment: Payment, version: int) -> tuple[object, ...]:
         (pix.payee.holder.tax_id or None) if payment.reject_code else None,
         (payment.order.boleto.barcode or None) if payment.rail == RAIL_BOLETO else None,
         payment.request_id if outbound and payment.original_id else None,
+        payment.state in states.FAILED_STATES,
     )
 
 
