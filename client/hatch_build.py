@@ -23,6 +23,8 @@ class ClientFiles(BuildHookInterface):
         generate = [sys.executable, "tools/protos.py", "--modules-into", self._scratch.name]
         subprocess.run(generate, cwd=checkout, check=True)
         build_data["force_include"][str(package)] = "lastro"
+        if sys.version_info >= (3, 14):
+            build_data["dependencies"] += ["grpcio>=1.76.0", "protobuf>=6.31.1"]
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

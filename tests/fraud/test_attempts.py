@@ -42,6 +42,14 @@ def test_a_refund_that_a_restore_lost_is_not_paid_again_though_earlier_attempts_
     assert (case.paying_payment_id, case.attempt_count, sent) == (ids[2], 3, set())
 
 
+def test_a_refund_waits_for_a_return_under_way_which_may_yet_fail():
+    log, _ = refunding()
+    log[RECEIVED.payment_id] = replace(RECEIVED, returning_cents=RECEIVED.amount_cents)
+
+    with pytest.raises(Unavailable, match="a return of the contested payment"):
+        start(log)
+
+
 def test_a_failed_refund_is_sent_again_unless_the_rail_says_that_it_was_paid():
     log, ids = refunding(attempt_count=1)
     failed = pix(payments.DIRECTION_OUT, states.REJECTED, ids[0])

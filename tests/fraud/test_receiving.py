@@ -103,15 +103,21 @@ async def test_a_holder_who_races_the_block_and_the_refund_never_gets_blocked_mo
     account, reference = await world.receives(100_00)
     await world.accounts.deposit(account_id=account, amount_cents=20_00)
 
+    refusals = []
+
     async def keep_withdrawing():
         while True:
-            with suppress(InsufficientFunds):
-                await world.accounts.withdraw(account_id=account, amount_cents=7)
+            try:
+                await world.accounts.withdraw(account_id=account, amount_cents=3_00)
+            except InsufficientFunds as refusal:
+                refusals.append(refusal)
 
     racers = [asyncio.create_task(keep_withdrawing()) for _ in range(2)]
     try:
         case = await world.contested(reference)
         await world.accounts.deposit(account_id=account, amount_cents=100_00)
+        refusals.clear()
+        await eventually(lambda: len(refusals) > len(racers))  # Only blocked money is left.
         await world.decide(case)
         await world.reaches(case, "REFUNDED", refunded_cents=100_00)
     finally:
@@ -128,6 +134,33 @@ async def test_a_holder_who_races_the_block_and_the_refund_never_gets_blocked_mo
         blocked_cents = {"BlockPlaced": 100_00, "HoldCaptured": 0}.get(kind, blocked_cents)
         assert kind != "Withdrawn" or balance_cents >= blocked_cents
     assert "Withdrawn" in [kind for kind, _ in rows]
+
+
+async def test_a_holder_who_keeps_asking_for_returns_neither_shrinks_nor_stalls_the_refund(world):
+    account, reference = await world.receives(100_00)
+    case = await world.contested(reference)
+
+    async def keep_returning():
+        """The money is blocked, so each one that begins then fails."""
+        while True:
+            with suppress(Refusal):
+                await world.api.return_pix(payment_id=reference, amount_cents=10_00)
+
+    async def failed_returns():
+        chosen = {"account_id": account, "outcome": pb.OUTCOME_FAILED}
+        return list((await world.api.list_payments(filter=chosen)).payments)
+
+    racers = [asyncio.create_task(keep_returning()) for _ in range(4)]
+    try:
+        await eventually(failed_returns)
+        await world.decide(case)
+        await world.reaches(case, "REFUNDED", refunded_cents=100_00)
+    finally:
+        for racer in racers:
+            racer.cancel()
+        await asyncio.gather(*racers, return_exceptions=True)
+
+    assert await world.money(account) == (0, 0)
 
 
 @pytest.mark.slow

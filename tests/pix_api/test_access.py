@@ -1,6 +1,8 @@
+import asyncio
 import json
 import ssl
 from base64 import b64encode
+from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,8 +11,9 @@ import pytest
 
 from lastro.errors import InvalidRequest
 from lastro.payments.errors import ApiClientAlreadyRevoked, ApiClientNotFound, HolderOnly
-from lastro_dev.shops.client import Credentials
+from lastro_dev.shops.client import Credentials, ShopClient
 from lastro_dev.stack.authority import Authority
+from lastro_pix_api.http.bodies import MAX_AWAITED_BODIES
 from tests.pix_api.shop import ALWAYS, Shop, new_txid, problem_of
 from tests.support import CommandLine, eventually
 
@@ -217,6 +220,28 @@ async def test_a_body_past_its_size_or_depth_is_refused(shop):
     assert problem_of(await shop.call("PUT", path, b" " * 200_000)) == (413, "RequisicaoInvalida")
     for body in too_deep.encode(), b"\xff", b"", b"[]", rb'{"chave": "\ud800"}':
         assert problem_of(await shop.call("PUT", path, body)) == (400, "CobOperacaoInvalida")
+
+
+async def test_a_shop_that_is_slow_to_send_its_bodies_is_refused_and_no_other_is(market, shop):
+    slow, may_end = await market.client_for(shop.account_id), asyncio.Event()
+
+    async def body():
+        yield b"{"
+        await may_end.wait()
+        yield b"}"
+
+    async with ShopClient(slow.credentials, connections=MAX_AWAITED_BODIES + 1) as client:
+
+        async def post():
+            url, headers = slow.credentials.base_url, {"Authorization": f"Bearer {slow.token}"}
+            async with client.session.post(f"{url}/cob", data=body(), headers=headers) as response:
+                return response.status
+
+        calls = [asyncio.create_task(post()) for _ in range(MAX_AWAITED_BODIES + 1)]
+        assert await next(asyncio.as_completed(calls)) == 429
+        await shop.ok("POST", "/cob", shop.cob())
+        may_end.set()
+        assert Counter(await asyncio.gather(*calls)) == {400: MAX_AWAITED_BODIES, 429: 1}
 
 
 async def test_recurrences_say_that_they_are_not_supported(shop):

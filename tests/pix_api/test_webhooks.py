@@ -4,12 +4,13 @@ from datetime import timedelta
 import pytest
 
 from lastro.payments.errors import WebhookDeliveryNotFound
+from lastro.payments.v1.charge_resources_pb2 import CHARGE_STATE_BEING_PAID
 from lastro.type.v1.party_pb2 import Party
 from lastro_dev.stack.authority import Authority
 from lastro_rails import spi
 from lastro_sandbox.pix.parties import OTHER_ISPB
 from tests.payments.pix import new_holder
-from tests.pix_api.shop import problem_of
+from tests.pix_api.shop import ALWAYS, problem_of
 from tests.support import CommandLine, eventually
 
 
@@ -73,6 +74,9 @@ async def test_a_pix_that_goes_back_from_its_block_concludes_no_charge_and_is_ne
     txid = (await shop.ok("POST", "/cob", shop.cob()))["txid"]
     paid = await pix.pay_in(shop.account_id, 10_00, key=shop.key, tx_id=txid, payer=payer)
     await pix.reaches(paid, "BLOCKED")
+    being_paid = {"account_id": shop.account_id, "states": [CHARGE_STATE_BEING_PAID]}
+    (charge,) = (await market.api.list_charges(**being_paid)).charges
+    assert (charge.txid, charge.state) == (txid, CHARGE_STATE_BEING_PAID)
 
     await staff.return_pix_as_bank(
         payment_id=paid, amount_cents=10_00, reason="RETURN_REASON_FRAUD"
@@ -80,6 +84,7 @@ async def test_a_pix_that_goes_back_from_its_block_concludes_no_charge_and_is_ne
 
     await pix.reaches(paid, "RETURNED")
     assert (await shop.ok("GET", f"/cob/{txid}"))["status"] == "ATIVA"
+    assert (await shop.ok("GET", "/cob", status="CONCLUIDA", **ALWAYS))["cobs"] == []
     assert (await shop.call("GET", f"/pix/{paid}")).status == 404
     assert await market.deliveries(shop) == []
 

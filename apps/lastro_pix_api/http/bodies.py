@@ -1,7 +1,9 @@
 """Requests' bodies, within their limits, and answers' bodies."""
 
 import asyncio
-from contextlib import nullcontext
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TypeVar
@@ -18,10 +20,13 @@ from lastro_rails.errors import Malformed
 from lastro_rails.payloads.shapes import REAIS_PATTERN
 
 MAX_BODY_BYTES = 128 * 1024
+MAX_AWAITED_BODIES = 200
 _READ_SECONDS = 15
 _AMOUNT_FORM = "write it with up to ten digits, a point and two decimals, such as 37.50"
 
 T = TypeVar("T")
+
+_awaited_bodies = Counter[bytes]()
 
 
 async def read_body(request: web.BaseRequest, max_bytes: int = MAX_BODY_BYTES) -> bytes:
@@ -30,7 +35,7 @@ async def read_body(request: web.BaseRequest, max_bytes: int = MAX_BODY_BYTES) -
     body, stated_bytes = bytearray(), request.content_length or 0
     has_arrived = request.content.is_eof()  # As a small one has, which then needs no timer.
     try:
-        async with nullcontext() if has_arrived else asyncio.timeout(_READ_SECONDS):
+        async with nullcontext() if has_arrived else _waiting_for_body(request):
             if stated_bytes <= max_bytes and request.headers.get("Expect") == "100-continue":
                 await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
                 request.writer.output_size = 0  # Or aiohttp would take it for the answer.
@@ -43,6 +48,24 @@ async def read_body(request: web.BaseRequest, max_bytes: int = MAX_BODY_BYTES) -
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
         raise Invalid("the body was cut short") from None
     raise Problem(problems.TOO_LARGE, f"this body may have at most {max_bytes} bytes")
+
+
+@asynccontextmanager
+async def _waiting_for_body(request: web.BaseRequest) -> AsyncIterator[None]:
+    """Bounded for each certificate, or one shop's slow bodies could fill the whole listener."""
+    connection = request.get_extra_info("ssl_object")
+    certificate = connection.getpeercert(binary_form=True) if connection else b""
+    if _awaited_bodies[certificate] >= MAX_AWAITED_BODIES:
+        detail = f"{MAX_AWAITED_BODIES} of your requests have yet to send their bodies"
+        raise Problem(problems.TOO_MANY, detail, headers={"Retry-After": "1"})
+    _awaited_bodies[certificate] += 1
+    try:
+        async with asyncio.timeout(_READ_SECONDS):
+            yield
+    finally:
+        _awaited_bodies[certificate] -= 1
+        if not _awaited_bodies[certificate]:
+            del _awaited_bodies[certificate]
 
 
 def parse_json(body: bytes, kind: type[T]) -> T:

@@ -140,6 +140,8 @@ class Charges:
         )
         # By a slip, the OpenAPI requires an `idCob` here, which it defines nowhere.
         listed = [c | {"idCob": c["txid"]} for c in await _with_their_pix(call, found.charges)]
+        if status:  # Payments calls a charge paid even if its Pix went back from a block.
+            listed = [each for each in listed if each["status"] == status]
         parameters = query.parameters(page, found.total_count)
         return json_response({"parametros": parameters, "cobs": listed})
 

@@ -12,6 +12,7 @@ from lastro_dev.chaos.checker.evidence import Evidence
 from lastro_dev.chaos.checker.facts import Payment
 
 _SHORTEST_CHARGE_TXID = 26
+_NOT_CREDITED = (pb.PAYMENT_STATE_SETTLED, pb.PAYMENT_STATE_BLOCKED)
 # Payments' clocks are skewed by up to half a second, and such faults overlap.
 _SKEW = timedelta(seconds=2)
 
@@ -34,7 +35,8 @@ def each_charge_is_paid_once_and_as_asked(evidence: Evidence) -> Iterator[str]:
             if terms_now[txid] != charge:
                 yield f"charge {txid} changed after it was paid"
     for charge in evidence.charges:
-        if (charge.state == CHARGE_STATE_PAID) != (charge.txid in paid_by):
+        has_money = any(p.last.state not in _NOT_CREDITED for p in paid_by.get(charge.txid, ()))
+        if (charge.state == CHARGE_STATE_PAID) != has_money:
             yield f"charge {charge.txid} is shown in state {charge.state}, against its payments"
     for txid in terms_now.keys() - {charge.txid for charge in evidence.charges}:
         yield f"charge {txid} is not listed"

@@ -64,9 +64,11 @@ class _ChargeStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ChargeSta
     CHARGE_STATE_ACTIVE: _ChargeState.ValueType  # 1
     """`ATIVA`: it can be revised, cancelled and, until it expires, paid."""
     CHARGE_STATE_BEING_PAID: _ChargeState.ValueType  # 2
-    """Also `ATIVA`: a Pix has taken it, and may yet fail. The charge is then active again."""
+    """Also `ATIVA`: a Pix has taken it, and has yet to be credited or to leave a precautionary block.
+    If that Pix fails, the charge is active again.
+    """
     CHARGE_STATE_PAID: _ChargeState.ValueType  # 3
-    """`CONCLUIDA`: its Pix settled. This is final, even if the money is returned."""
+    """`CONCLUIDA`: its Pix was credited. This is final, even if the money is returned."""
     CHARGE_STATE_CANCELLED: _ChargeState.ValueType  # 4
     """`REMOVIDA_PELO_USUARIO_RECEBEDOR`: the payee withdrew it. This is final."""
     CHARGE_STATE_CANCELLED_BY_BANK: _ChargeState.ValueType  # 5
@@ -80,9 +82,11 @@ CHARGE_STATE_UNSPECIFIED: ChargeState.ValueType  # 0
 CHARGE_STATE_ACTIVE: ChargeState.ValueType  # 1
 """`ATIVA`: it can be revised, cancelled and, until it expires, paid."""
 CHARGE_STATE_BEING_PAID: ChargeState.ValueType  # 2
-"""Also `ATIVA`: a Pix has taken it, and may yet fail. The charge is then active again."""
+"""Also `ATIVA`: a Pix has taken it, and has yet to be credited or to leave a precautionary block.
+If that Pix fails, the charge is active again.
+"""
 CHARGE_STATE_PAID: ChargeState.ValueType  # 3
-"""`CONCLUIDA`: its Pix settled. This is final, even if the money is returned."""
+"""`CONCLUIDA`: its Pix was credited. This is final, even if the money is returned."""
 CHARGE_STATE_CANCELLED: ChargeState.ValueType  # 4
 """`REMOVIDA_PELO_USUARIO_RECEBEDOR`: the payee withdrew it. This is final."""
 CHARGE_STATE_CANCELLED_BY_BANK: ChargeState.ValueType  # 5

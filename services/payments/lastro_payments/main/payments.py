@@ -26,6 +26,7 @@ from lastro_payments.main.pix import PixRail
 from lastro_payments.settings import PaymentsSettings
 from lastro_payments.settings.charges import ChargeSettings
 from lastro_payments.settings.shops import ShopSettings
+from lastro_payments.store.cases.queries import CaseQueries
 
 
 def wire(pix: PixRail, directory: Directory, keys: Keys) -> None:
@@ -36,6 +37,7 @@ def wire(pix: PixRail, directory: Directory, keys: Keys) -> None:
     bank_names = _bank_names(settings)
     receipts = Receipts(database, core.customers, settings.ispb, bank_names)
     statement_wait = StatementWait(payment_log, core.service.bank)
+    fraud_cases = CaseQueries(database)
     reads = Reads(core.payments, views, receipts, core.watchers, statement_wait, permissions)
     charge_settings = ChargeSettings.load()
     cash = CashLimits(charge_settings.pix_cash_day_cents, charge_settings.pix_cash_night_cents)
@@ -48,7 +50,7 @@ def wire(pix: PixRail, directory: Directory, keys: Keys) -> None:
         Sending(payment_log, orders, parties, codes, core.catch_up, clock, core.rules, cash),
         SendingAsBank(payment_log, orders, parties, codes, permissions, clock),
         Previews(payment_log, core.payments, reads, parties, codes, pix.identity, clock),
-        Returns(payment_log, core.payments, permissions, pix.health, pix.identity),
+        Returns(payment_log, core.payments, fraud_cases, permissions, pix.health, pix.identity),
         keys,
         Limits(payment_log, permissions, clock, core.rules, cash),
         reads,

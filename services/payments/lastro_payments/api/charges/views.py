@@ -56,7 +56,7 @@ class ChargeViews:
         for key, charge in charges.items():
             view, payment = copy(charge.issued), payments.get(charge.payment_id)
             if payment and charge.paid_amount and payment.outcome != OUTCOME_FAILED:
-                view.state = states.BY_OUTCOME[payment.outcome]
+                view.state = states.state_for_payee(payment.state)
                 view.amount.CopyFrom(charge.paid_amount)
                 view.payment.CopyFrom(payment)
                 view.returns.extend(returns[payment.payment_id])

@@ -3,7 +3,7 @@
 from lastro.accounts.v1.resources_pb2 import PERMISSION_DEBIT
 from lastro.errors import BanksOwnAct, InvalidRequest
 from lastro.ids import derive_id
-from lastro.payments import states
+from lastro.payments import cases, states
 from lastro.payments.errors import NotReturnable, PaymentNotFound
 from lastro.payments.v1 import facts_pb2 as facts
 from lastro.payments.v1 import payments_pb2 as pb
@@ -20,6 +20,7 @@ from lastro_payments.api.commands import command_rpc, fact_of, fail_unless_repla
 from lastro_payments.api.permissions import Permissions
 from lastro_payments.domain.model import PaymentCommand, PaymentsUnitOfWork, payment_at
 from lastro_payments.domain.pix import receiving, returns, sending
+from lastro_payments.store.cases.queries import CaseQueries
 from lastro_payments.store.channels import ChannelHealth
 from lastro_payments.store.payment_log import PaymentLog
 from lastro_payments.store.payments import PaymentQueries, PaymentRef
@@ -33,11 +34,13 @@ class Returns:
         self,
         payment_log: PaymentLog,
         payments: PaymentQueries,
+        fraud_cases: CaseQueries,
         permissions: Permissions,
         health: ChannelHealth,
         identity: SpiIdentity,
     ) -> None:
         self._payments = payments
+        self._fraud_cases = fraud_cases
         self._payment_log = payment_log
         self._permissions = permissions
         self._health = health
@@ -86,6 +89,7 @@ class Returns:
         async def plan() -> PaymentCommand:
             _require_account(original)
             await self._permissions.require_use(original.account_id, person, PERMISSION_DEBIT)
+            await self._require_no_refund_under_way(original)
             return await self._send_back(request, original)
 
         return await fail_unless_replayed(_return_key(request), plan())
@@ -140,6 +144,12 @@ class Returns:
             )
 
         return Command([key, original.payment_id], decide)
+
+    async def _require_no_refund_under_way(self, original: PaymentRef) -> None:
+        """A case's refund waits for other returns, so a stream of them could stall it for good."""
+        about_it = await self._fraud_cases.about(original.rail_reference)
+        if any(c.kind in cases.PAYING_KINDS and c.state == cases.REFUNDING for c in about_it):
+            raise NotReturnable("the bank is refunding this Pix, because it was contested")
 
     async def _require_debit(self, ref: PaymentRef, person: str) -> None:
         if not ref.account_id:

@@ -93,6 +93,9 @@ def start(
     if any(recording.case_at(unit, each).paying_payment_id for each in claimer_ids):
         raise Unavailable("another refund is leaving the block")
     original = payment_at(unit, case.payment_id)
+    # It may fail, as one of blocked money will, and must not have made the refund smaller.
+    if original.returning_cents:
+        raise Unavailable("a return of the contested payment is still under way")
     if not (cents := _payable_cents(unit, case, original, funds)):
         case.problem = _why_nothing(case, original, funds)
         _end(unit, case, on.NOTHING_TO_PAY)

@@ -9,14 +9,16 @@ from datetime import UTC, datetime, timedelta
 from lastro.brasilia import end_of
 from lastro.payments import due_dates
 from lastro.payments.due_dates import BusinessDays
-from lastro.payments.states import outcome_of
+from lastro.payments.states import BLOCKED, SETTLED, State, outcome_of
 from lastro.payments.v1 import charge_resources_pb2 as pb
 from lastro.payments.v1 import resources_pb2 as payments
 from lastro_payments.domain.charges.aggregates import Charge
 from lastro_payments.domain.payment import Payment
 from lastro_runtime.domain import UnitOfWork
 
-BY_OUTCOME = {
+NOT_YET_THE_PAYEES = (SETTLED, BLOCKED)
+"""The states of a Pix that has settled, and whose money its payee cannot use yet."""
+_BY_OUTCOME = {
     payments.OUTCOME_PENDING: pb.CHARGE_STATE_BEING_PAID,
     payments.OUTCOME_SUCCEEDED: pb.CHARGE_STATE_PAID,
     payments.OUTCOME_FAILED: pb.CHARGE_STATE_ACTIVE,
@@ -30,7 +32,14 @@ def state_of(charge: Charge, its_payment: object) -> pb.ChargeState.ValueType:
         return charge.issued.state
     if not isinstance(its_payment, Payment):
         return pb.CHARGE_STATE_BEING_PAID
-    return BY_OUTCOME[outcome_of(its_payment.state)]
+    return _BY_OUTCOME[outcome_of(its_payment.state)]
+
+
+def state_for_payee(payment_state: State) -> pb.ChargeState.ValueType:
+    """A shop that sees PAID hands its goods over, so it sees that only once it has the money."""
+    if payment_state in NOT_YET_THE_PAYEES:
+        return pb.CHARGE_STATE_BEING_PAID
+    return _BY_OUTCOME[outcome_of(payment_state)]
 
 
 def state_in(unit: UnitOfWork[object], charge: Charge) -> pb.ChargeState.ValueType:

@@ -7,18 +7,20 @@ from typing import Literal, NamedTuple, TypeAlias
 from lastro.payments.states import FAILED_STATES, SUCCEEDED_STATES
 from lastro.payments.v1 import charge_resources_pb2 as pb
 from lastro_payments.domain.charges.ids import charge_name
+from lastro_payments.domain.charges.states import NOT_YET_THE_PAYEES
 from lastro_payments.store.payments import Conditions
 from lastro_runtime.db.batch_loader import BatchLoader
 from lastro_runtime.db.pool import Database
 
 Table: TypeAlias = Literal["charges", "charge_locations", "charge_lots"]
 
+_PAID_STATES = SUCCEEDED_STATES.difference(NOT_YET_THE_PAYEES)
 CURRENT_STATE = f"""CASE WHEN payment_id = '' THEN state ELSE (
-    SELECT CASE WHEN paying.state = any(ARRAY{sorted(SUCCEEDED_STATES)}) THEN {pb.CHARGE_STATE_PAID}
+    SELECT CASE WHEN paying.state = any(ARRAY{sorted(_PAID_STATES)}) THEN {pb.CHARGE_STATE_PAID}
                 WHEN paying.state = any(ARRAY{sorted(FAILED_STATES)}) THEN {pb.CHARGE_STATE_ACTIVE}
                 ELSE {pb.CHARGE_STATE_BEING_PAID} END
     FROM payments paying WHERE paying.payment_id = charges.payment_id) END"""
-"""Of a row of `charges`, as `states.state_of` works it out."""
+"""Of a row of `charges`, as `states.state_for_payee` works it out."""
 
 
 class ChargeRef(NamedTuple):
