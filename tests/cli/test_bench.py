@@ -106,5 +106,7 @@ async def test_ten_times_the_history_costs_a_night_and_the_idle_jobs_no_more(tmp
     verification = report["verification_of_one_more_round"]
     assert 0 < verification["facts_after"] < 1.2 * verification["facts_before"]
     assert {each["page"] for each in report["pages"]} >= {"/", "an account", "a payment"}
-    costliest, *_ = report["costliest_statements_at_rest"]
-    assert 0 < costliest["blocks_after"] < 150
+    assert report["costliest_statements_at_rest"]
+    for each in report["costliest_statements_at_rest"]:
+        # The margin is for a statement that happened not to run in the first few seconds.
+        assert each["blocks_after"] < 2 * (each["blocks_before"] or 0) + 100, each

@@ -7,8 +7,8 @@ import pytest
 from lastro.payments import cases
 from lastro_sandbox.pix.control import Faults
 from lastro_sandbox.pix.directory.control import DictFaults
-from lastro_sandbox.pix.fraud.control import Receiver
-from tests.fraud.world import ANALYST, running
+from lastro_sandbox.pix.fraud.control import Contest, Receiver
+from tests.fraud.world import ANALYST, EMPTY_BEFORE_US, running
 from tests.support import eventually
 
 pytestmark = pytest.mark.slow
@@ -47,7 +47,8 @@ async def breaks_become(world, account, expected):
     await eventually(check)
 
 
-async def test_payments_dies_at_each_step_of_a_case_and_it_refunds_once(world):
+@pytest.mark.parametrize("role", [{}, EMPTY_BEFORE_US], ids=["first bank", "further down"])
+async def test_payments_dies_at_each_step_of_a_case_and_it_refunds_once(world, role):
     stack = world.stack
     account, reference = await rich_receiver(world)
 
@@ -57,13 +58,13 @@ async def test_payments_dies_at_each_step_of_a_case_and_it_refunds_once(world):
         await stack.start("payments")
 
     await world.dict.set_faults(failing("GetInfractionReport"))
-    await world.others.contest(reference)
+    recovery = (await world.others.contest(Contest(reference, **role))).recovery
     case = await world.case_about(reference, cases.INFRACTION)
     await kill_and_then(failing("CloseInfractionReport", "ListRefunds", fault="lose_answer"))
     await world.reaches(case, "AWAITING_DECISION")
 
     await world.decide(case)
-    await eventually(lambda: has_request(world, reference))
+    await eventually(lambda: has_request(world, str(recovery.id)))
     await world.pix.spi.fail_next("send", 429, count=100_000)
     await kill_and_then(failing("CloseRefund", fault="lose_answer"))
 

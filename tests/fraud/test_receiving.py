@@ -12,11 +12,9 @@ from lastro.payments import cases
 from lastro.payments.errors import FraudCaseNotDecidable, FraudCaseNotFound
 from lastro.payments.v1 import resources_pb2 as pb
 from lastro_sandbox.pix.fraud.control import Receiver
-from tests.fraud.world import ANALYST, path
+from tests.fraud.world import ANALYST, EMPTY_BEFORE_US, path
 from tests.payments.pix import new_holder
 from tests.support import eventually
-
-EMPTY_BEFORE_US = {"downstream": True, "first_receiver": Receiver(balance_cents=0)}
 
 
 async def test_the_first_bank_blocks_at_once_catches_later_credits_and_returns_what_it_caught(

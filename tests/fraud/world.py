@@ -7,7 +7,7 @@ from lastro.payments import cases
 from lastro_rails.dict_api.fraud import TrackingParameters
 from lastro_sandbox.pix.control import Faults
 from lastro_sandbox.pix.directory.control import DictControl, DictFaults
-from lastro_sandbox.pix.fraud.control import Contest, FraudControl
+from lastro_sandbox.pix.fraud.control import Contest, FraudControl, Receiver
 from tests.payments.pix import new_holder
 from tests.recovery import bank
 from tests.support import eventually
@@ -18,6 +18,7 @@ ENV = {
     "LASTRO_REPORT_POLL_SECONDS": "0.2",
 }
 ANALYST = "Ana Lyst"
+EMPTY_BEFORE_US = {"downstream": True, "first_receiver": Receiver(balance_cents=0)}
 ROOT_ONLY = TrackingParameters(max_hops=1, min_amount_cents=1)
 
 

@@ -14,6 +14,7 @@ from lastro_sandbox.cards.control import CardControl
 from tests.cards.world import World
 from tests.observability.receiver import ancestry
 from tests.payments.pix import elsewhere
+from tests.pix_api.shop import Market
 from tests.support import HOLDER, CommandLine, eventually
 
 SEND = "payments", "send Pix"
@@ -103,6 +104,17 @@ async def test_a_pix_that_comes_in_starts_a_trace(pix, receiver):
         *step("incoming Pix credited"),
     )
     assert path[0] == ("payments", "SPI order") and ("accounts", "settlement posted") in path
+
+
+async def test_a_shops_request_is_traced_into_payments(pix, receiver, tmp_path):
+    market = Market(pix, tmp_path)
+    async with market.opened:
+        shop = await market.shop()
+        await shop.ok("POST", "/cob", shop.cob())
+
+    (served,) = await eventually(lambda: [s for s in receiver.spans if s.name == "POST /cob"])
+    spans = await receiver.trace(served.trace_id, step("create charge"))
+    assert ancestry(spans, *step("create charge"))[0] == ("pix_api", "POST /cob")
 
 
 async def test_a_card_authorization_is_traced_into_the_ledger(pix, receiver):

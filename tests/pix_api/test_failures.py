@@ -61,7 +61,8 @@ async def test_no_webhook_is_lost_whichever_process_is_killed(market: Market):
             for pix in (call if attribute == "calls" else [call])
         }
 
-    for victims in ["pix_api", "pix_api-2"], ["payments"], ["accounts", "payments-2"], ["postgres"]:
+    services = ["pix_api", "pix_api-2"], ["payments"], ["accounts", "payments-2"]
+    for victims in *services, ["valkey"], ["postgres"]:
         # Each dies with calls in flight, which the shops then refuse, and with more Pix arriving.
         for webhook in webhooks:
             webhook.status = 500
@@ -82,4 +83,4 @@ async def test_no_webhook_is_lost_whichever_process_is_killed(market: Market):
 
     await eventually(all_are_recorded)
     for shop in shops:
-        assert await market.pix.balance(shop.account_id) == (1000_00 + 8 * 100_00, 0)
+        assert await market.pix.balance(shop.account_id) == (1000_00 + 10 * 100_00, 0)
