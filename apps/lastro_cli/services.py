@@ -30,7 +30,10 @@ def find_databases(service: str, setting: str = "database_url") -> DatabaseAcces
     app_variable = f"LASTRO_{setting.upper()}"
     owner_variable = app_variable.removesuffix("URL") + "OWNER_URL"
     if owner_urls := os.environ.get(owner_variable, "").split():
-        if role := urlsplit(os.environ.get(app_variable, "").partition(" ")[0]).username:
+        from lastro_runtime.addresses import one_url_per_server
+
+        first_database = os.environ.get(app_variable, "").partition(" ")[0]
+        if role := urlsplit(one_url_per_server(first_database)[0]).username:
             return DatabaseAccess(owner_urls, unquote(role))
         raise Unavailable(f"set {app_variable} too, with the name of the service's own role")
     home = StackFolder(home_path())

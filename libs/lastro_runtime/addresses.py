@@ -1,5 +1,6 @@
 """Network addresses, and whether one stays on this machine."""
 
+import re
 from ipaddress import ip_address
 
 
@@ -24,3 +25,11 @@ def require_loopback(address: str, remedy: str = "mutual TLS is required") -> No
 
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def one_url_per_server(url: str) -> list[str]:
+    """Of a URL that lists servers. Newer Pythons' `urlsplit` refuses such a list if it has IPv6."""
+    if not (found := re.match(r"[^/?#]*//(?:[^/?#]*@)?([^/?#]*)", url)):
+        return [url]
+    start, end = found.span(1)
+    return [url[:start] + server + url[end:] for server in found[1].split(",")]

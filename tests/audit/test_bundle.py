@@ -111,7 +111,7 @@ def test_a_bundle_saved_again_by_an_editor_still_verifies(encoding):
     ("content", "cause"),
     [
         (b"", "Expecting value"),
-        (b"[" * 100_000, "recursion"),
+        (b"[" * 100_000, "nested too deeply"),
         (BUNDLE.replace(b"{", b'{"posted_cents": 1,', 1), "'posted_cents' is given twice"),
         (BUNDLE.replace(b"{", b'{"balance": 1,', 1), "unknown field `balance`"),
         (BUNDLE.replace(b"{", b'{"\\ud800": 1,', 1), "not a valid bundle"),

@@ -147,3 +147,6 @@ async def test_a_card_issued_while_its_account_closes_is_cancelled(world):
     token = (await issuing).card_token
     await world.stack.caught_up()
     assert (await cards.get_card(card_token=token)).card.state == pb.CARD_STATE_CANCELLED
+    async with world.stack.superuser("cards") as db:
+        query = "SELECT cause FROM facts WHERE key = $1 AND type = 'CardCancelled'"
+        assert await db.fetchval(query, token) == "@account closed"

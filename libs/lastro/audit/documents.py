@@ -44,7 +44,9 @@ def read_file(path: Path) -> bytes:
 def parse(content: bytes, kind: type[T]) -> T:
     try:
         return msgspec.convert(json.loads(content, object_pairs_hook=_once_each), kind)
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+    except RecursionError:
+        raise BadEvidence(f"not a valid {kind.__name__.lower()}: it is nested too deeply") from None
+    except (ValueError, msgspec.ValidationError) as error:
         raise BadEvidence(f"not a valid {kind.__name__.lower()}: {error}") from None
 
 

@@ -2,10 +2,10 @@
 
 from collections import deque
 from typing import Any
-from urllib.parse import urlsplit
 
 import asyncpg
 
+from lastro_runtime.addresses import one_url_per_server
 from lastro_runtime.db.tls import require_verified_postgres
 
 CONNECT_TIMEOUT_SECONDS = 3
@@ -15,9 +15,7 @@ class Hosts:
     """The driver gives all hosts one timeout, so a silent first host would hide the others."""
 
     def __init__(self, url: str) -> None:
-        netloc = urlsplit(url).netloc
-        login, at, hosts = netloc.rpartition("@")
-        self._urls = deque(url.replace(netloc, login + at + host, 1) for host in hosts.split(","))
+        self._urls = deque(one_url_per_server(url))
         for each in self._urls:
             require_verified_postgres(each)
 

@@ -7,7 +7,7 @@ from lastro.accounts.v1.resources_pb2 import ACCOUNT_STATE_CLOSED
 from lastro.bank import Bank
 from lastro.cards.v1.facts_pb2 import CardIssued
 from lastro_cards.domain import lifecycle
-from lastro_cards.domain.card import Card, CardCommand
+from lastro_cards.domain.card import Card
 from lastro_cards.store.queries import FIRST_SORT_KEY, Queries
 from lastro_runtime.consumers.reactor import Reactions
 from lastro_runtime.domain import Record
@@ -36,9 +36,10 @@ class Closings:
                         raise outcome
                 after = cards[-1]
 
-    async def _cancel_if_closed(self, record: Record, fact: CardIssued) -> CardCommand | None:
+    async def _cancel_if_closed(self, record: Record, fact: CardIssued) -> None:
         """For a card issued while its account was closing, which `_cancel_cards` missed."""
         async with self._lookups:
             account = (await self._accounts.get_account(account_id=fact.account_id)).account
-        is_closed = account.state == ACCOUNT_STATE_CLOSED
-        return lifecycle.cancel_with_account(record.key) if is_closed else None
+        # Not returned to the reactor, which would replace the cause that says why it was cancelled.
+        if account.state == ACCOUNT_STATE_CLOSED:
+            await self._store.submit(lifecycle.cancel_with_account(record.key))
