@@ -4,8 +4,9 @@ import asyncio
 from datetime import UTC, timedelta
 
 import pytest
+from validate_docbr import CPF
 
-from lastro.accounts.errors import AccountBlocked
+from lastro.accounts.errors import AccountBlocked, NotYourAccount
 from lastro.errors import InvalidRequest, LastroError, RequestIdReused
 from lastro.ids import partition_of
 from lastro.payments.errors import (
@@ -224,3 +225,20 @@ async def test_a_blocked_account_makes_no_charge_and_may_still_cancel_one(pix, s
         await shop.charge()
     assert await shop.refusal(charge) == "AC06"
     assert state((await shop.api.cancel_charge(txid=charge.txid)).charge) == "CANCELLED"
+
+
+async def test_a_request_refused_to_a_stranger_stays_refused_once_they_have_a_permission(pix, shop):
+    friend, charge = CPF().generate(), await shop.charge()
+    api = pix.bank.with_options(person=friend).payments
+    request = {"account_id": shop.account_id, "txid": charge.txid, "request_id": "too-early"}
+    with pytest.raises(NotYourAccount):
+        await api.cancel_charge(**request)
+
+    await pix.bank.accounts.grant_permission(
+        account_id=shop.account_id, person=friend, permission="PERMISSION_MANAGE"
+    )
+    await pix.stack.caught_up()
+
+    with pytest.raises(NotYourAccount):
+        await api.cancel_charge(**request)
+    await api.cancel_charge(**request | {"request_id": "in-time"})

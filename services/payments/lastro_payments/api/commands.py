@@ -54,7 +54,11 @@ async def fail_unless_replayed(key: str, plan: Awaitable[PaymentCommand]) -> Pay
     try:
         return await plan
     except LastroError as error:
-        return Command([key], _Failure(error))
+        return failing(key, error)
+
+
+def failing(key: str, error: LastroError) -> PaymentCommand:
+    return Command([key], _Failure(error))
 
 
 def replay_only(key: str) -> PaymentCommand:

@@ -17,7 +17,7 @@ from lastro_payments.api.charges.access import ChargeAccess, NamesCharge, requir
 from lastro_payments.api.charges.commands import ChargeCommands, fields_to_change, spell_terms
 from lastro_payments.api.charges.own_answers import ChargeRequest, OwnAnswers
 from lastro_payments.api.charges.views import ChargeViews, mask_holder
-from lastro_payments.api.commands import fail_unless_replayed, replay_only
+from lastro_payments.api.commands import fail_unless_replayed, failing, replay_only
 from lastro_payments.domain.charges import ids
 from lastro_payments.domain.model import PaymentCommand
 from lastro_payments.store.charges.queries import ChargeQueries
@@ -111,9 +111,12 @@ class Issuing:
         async def build_or_replay(request: ChargeRequest, context: CallContext) -> Any:
             try:
                 return await build(request, context)
-            except NotYourAccount:
+            except NotYourAccount as refusal:
                 if key := await self._own_answers.find(request, context):
                     return replay_only(key)
+                # Kept, or the same request would succeed once the person has a permission.
+                if key := await self._own_answers.find_undecided(request):
+                    return failing(key, refusal)
                 raise
 
         return build_or_replay

@@ -1,4 +1,4 @@
-"""A person whose permission has been revoked still gets the answers to their own requests."""
+"""A request about a charge keeps its outcome when its person gains or loses a permission."""
 
 from typing import Protocol
 
@@ -23,15 +23,28 @@ class OwnAnswers:
 
     async def find(self, request: ChargeRequest, context: CallContext, pix_key: str = "") -> str:
         """The key of the charge, if this request was done for this person. It names the account."""
+        account_id, key = await self._address(request, pix_key)
+        log, request_id = self._payment_log, request.request_id
+        if not (key and await was_done_for(log, key, request_id, context.customer)):
+            return ""
+        request.account_id = account_id
+        return key
+
+    async def find_undecided(self, request: ChargeRequest) -> str:
+        """The key of the charge, if this request has no outcome yet. It names the account."""
+        account_id, key = await self._address(request)
+        if not key or await self._payment_log.has_decided(key, request.request_id):
+            return ""
+        request.account_id = account_id
+        return key
+
+    async def _address(self, request: ChargeRequest, pix_key: str = "") -> tuple[str, str]:
+        """The account's id and the charge's key. Both are empty if there is no such account."""
         if request.account_id:
             account = await self._customers.get(resolve_account(request.account_id))
         else:
             account = await self._customers.by_key(pix_key)
         if account is None:
-            return ""
+            return "", ""
         txid = request.txid or ids.chosen_txid(account.account_id, request.request_id)
-        key = ids.charge_key(account.tax_id, txid, account.account_id)
-        if not await was_done_for(self._payment_log, key, request.request_id, context.customer):
-            return ""
-        request.account_id = account.account_id
-        return key
+        return account.account_id, ids.charge_key(account.tax_id, txid, account.account_id)
