@@ -11,6 +11,7 @@ from lastro.errors import BanksOwnAct, InvalidRequest, Refusal
 from lastro.payments import cases
 from lastro.payments.errors import FraudCaseNotDecidable, FraudCaseNotFound
 from lastro.payments.v1 import resources_pb2 as pb
+from lastro_runtime.scheduling.cancellation import cancel_all
 from lastro_sandbox.pix.fraud.control import Receiver
 from tests.fraud.world import ANALYST, EMPTY_BEFORE_US, path
 from tests.payments.pix import new_holder
@@ -119,9 +120,7 @@ async def test_a_holder_who_races_the_block_and_the_refund_never_gets_blocked_mo
         await world.decide(case)
         await world.reaches(case, "REFUNDED", refunded_cents=100_00)
     finally:
-        for racer in racers:
-            racer.cancel()
-        await asyncio.gather(*racers, return_exceptions=True)
+        await cancel_all(racers)
 
     async with world.stack.superuser("accounts") as db:
         query = "SELECT type, amount_cents FROM facts WHERE key = $1 ORDER BY version"
@@ -154,9 +153,7 @@ async def test_a_holder_who_keeps_asking_for_returns_neither_shrinks_nor_stalls_
         await world.decide(case)
         await world.reaches(case, "REFUNDED", refunded_cents=100_00)
     finally:
-        for racer in racers:
-            racer.cancel()
-        await asyncio.gather(*racers, return_exceptions=True)
+        await cancel_all(racers)
 
     assert await world.money(account) == (0, 0)
 
